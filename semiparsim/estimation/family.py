@@ -1,0 +1,87 @@
+"""The outcome's distribution, reduced to what fitting needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from semiparsim._typing import FloatArray
+
+# The predictor is held in this range, so that means stay off the edge of their domain.
+_LIMITS = {"log": (-60.0, 60.0), "logit": (-25.0, 25.0), "probit": (-6.5, 6.5), "cloglog": (-25.0, 3.2)}
+
+
+@dataclass(frozen=True)
+class Family:
+    """A variance function and an outer link.
+
+    Attributes
+    ----------
+    name : str
+        As statsmodels names it: "Gaussian", "Binomial", "Poisson", "Gamma" or "Tweedie".
+    link : str
+        "identity" or "log" if Gaussian; "logit", "probit" or "cloglog" if Binomial; otherwise "log".
+    power : float
+        The variance is proportional to the mean to this power. Not used by Binomial.
+    """
+
+    name: str = "Gaussian"
+    link: str = "identity"
+    power: float = 0.0
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the mean is the predictor itself, so that least squares needs no iteration."""
+        return self.link == "identity"
+
+    @property
+    def dispersion(self) -> float | None:
+        """The dispersion that the likelihood fixes, if it does."""
+        return 1.0 if self.name in ("Binomial", "Poisson") else None
+
+    def predictor(self, mean: FloatArray) -> FloatArray:
+        """The outer link."""
+        if self.link == "cloglog":
+            return np.log(-np.log1p(-mean))
+        links = {"identity": np.positive, "log": np.log, "logit": special.logit, "probit": special.ndtri}
+        return links[self.link](mean)
+
+    def mean(self, predictor: FloatArray) -> FloatArray:
+        """The inverse of the outer link."""
+        if self.link == "cloglog":
+            return -np.expm1(-np.exp(np.minimum(predictor, 10)))
+        inverses = {"identity": np.positive, "log": np.exp, "logit": special.expit, "probit": special.ndtr}
+        return inverses[self.link](predictor)
+
+    def bounded(self, predictor: FloatArray) -> FloatArray:
+        """`predictor`, kept where the mean has a positive variance. For an outcome of order 1."""
+        return predictor if self.is_linear else np.clip(predictor, *_LIMITS[self.link])
+
+    def derivatives(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The mean, and its first two derivatives in the predictor."""
+        mean = self.mean(predictor)
+        if self.link == "identity":
+            return mean, np.ones_like(mean), np.zeros_like(mean)
+        if self.link == "log":
+            return mean, mean, mean
+        if self.link == "logit":
+            slope = mean * (1 - mean)
+            return mean, slope, slope * (1 - 2 * mean)
+        if self.link == "probit":
+            slope = np.exp(-(predictor**2) / 2) / np.sqrt(2 * np.pi)
+            return mean, slope, -predictor * slope
+        hazard = np.exp(np.minimum(predictor, 10))
+        slope = hazard * np.exp(-hazard)
+        return mean, slope, slope * (1 - hazard)
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        """The variance function."""
+        return mean * (1 - mean) if self.name == "Binomial" else mean**self.power
+
+    def loss(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        """Each row's deviance, up to a term in `y` alone, which would be infinite for a Gamma zero."""
+        if self.name == "Binomial":
+            return -2 * (y * np.log(mean) + (1 - y) * np.log1p(-mean))
+        if self.power == 0:
+            return (y - mean) ** 2
+        return 2 * (special.boxcox(mean, 2 - self.power) - y * special.boxcox(mean, 1 - self.power))

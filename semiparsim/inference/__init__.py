@@ -1,0 +1,1 @@
+"""From influence functions to covariances, scales, tests and effects. Arrays only."""

@@ -1,0 +1,1 @@
+"""Array-only building blocks."""

@@ -1,0 +1,85 @@
+"""A fitted curve as a cubic spline with straight tails."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiparsim._jit import jit
+from semiparsim._typing import FloatArray
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A natural cubic spline, linear beyond its outer knots."""
+
+    knots: FloatArray  # at least two, increasing
+    values: FloatArray  # at the knots
+    curvatures: FloatArray  # second derivatives at the knots, zero at both ends
+    unit: float = 1.0  # `knots` and `curvatures` are for the argument divided by this
+
+    @classmethod
+    def through(cls, knots: FloatArray, values: FloatArray) -> "Spline":
+        """The natural spline that interpolates `values`."""
+        unit = float(knots[-1] - knots[0])
+        return cls(knots / unit, values, curvature_map(knots / unit)[0] @ values, unit)
+
+    def __call__(self, u: FloatArray, order: int = 0) -> FloatArray:
+        """The curve, or its first or second derivative, at the points `u`."""
+        basis = evaluate(self.knots, self.values[:, None], self.curvatures[:, None], u / self.unit, order)
+        return basis[:, 0] / self.unit**order
+
+
+def curvature_map(knots: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Matrices that take a natural spline's values at `knots` to its curvatures, and to its roughness.
+
+    The roughness, the integral of the squared second derivative, is a quadratic form in the values.
+    """
+    size, gaps = len(knots), knots[1:] - knots[:-1]
+    inner = np.arange(size - 2)
+    differences, overlaps = np.zeros((size - 2, size)), np.zeros((size - 2, size))
+    differences[inner, inner] = 1 / gaps[:-1]
+    differences[inner, inner + 1] = -1 / gaps[:-1] - 1 / gaps[1:]
+    differences[inner, inner + 2] = 1 / gaps[1:]
+    overlaps[inner, inner] = gaps[:-1] / 6
+    overlaps[inner, inner + 1] = (gaps[:-1] + gaps[1:]) / 3
+    overlaps[inner, inner + 2] = gaps[1:] / 6
+    curvatures = np.zeros((size, size))
+    curvatures[1:-1] = np.linalg.solve(overlaps[:, 1:-1], differences)
+    return curvatures, differences.T @ curvatures[1:-1]
+
+
+def evaluate(
+    knots: FloatArray, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int = 0
+) -> FloatArray:
+    """Several splines on the same knots, one per column of `values`, at the points `u`."""
+    out = np.empty((len(u), values.shape[1]))
+    arrays = (np.require(array, float, ["C", "W"]) for array in (knots, values, curvatures, u))
+    _evaluate(*arrays, order, out)
+    return out
+
+
+@jit
+def _evaluate(
+    knots: FloatArray, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int, out: FloatArray
+) -> None:
+    last = len(knots) - 1
+    for i in range(len(u)):
+        k = 0
+        for inner in range(1, last):
+            k += u[i] >= knots[inner]
+        inside = knots[0] if u[i] < knots[0] else knots[last] if u[i] > knots[last] else u[i]
+        gap = knots[k + 1] - knots[k]
+        right = (inside - knots[k]) / gap
+        left = 1 - right
+        # Weights on the two neighbouring values and curvatures; first those of the slope.
+        a, b, c, d = -1 / gap, 1 / gap, (1 - 3 * left * left) * gap / 6, (3 * right * right - 1) * gap / 6
+        if order == 0:
+            beyond = u[i] - inside
+            a, b = left + beyond * a, right + beyond * b
+            c = (left * left - 1) * left * gap * gap / 6 + beyond * c
+            d = (right * right - 1) * right * gap * gap / 6 + beyond * d
+        elif order == 2:
+            a, b, c, d = 0.0, 0.0, left, right
+        for j in range(out.shape[1]):
+            straight = a * values[k, j] + b * values[k + 1, j]
+            out[i, j] = straight + c * curvatures[k, j] + d * curvatures[k + 1, j]
