@@ -1,20 +1,54 @@
 """Run independent tasks serially, on local cores or on a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+import operator
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from functools import partial
+from numbers import Integral
+from typing import Any, Literal, TypeVar
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# Pairs of a task's position and its result, in the order that the tasks finish.
+_Finished = Generator[tuple[int, Any], None, None]
+
+_SECONDS_BEFORE_BAR = 2.0
+_SEND_ATTEMPTS = 3
+_inside_task = ContextVar("inside_task", default=False)
+
 
 @dataclass(frozen=True)
 class Workers:
-    """How to run a batch of tasks: the caller's `n_jobs` and `progress`."""
+    """How to run a batch of tasks: the caller's `n_jobs` and `progress`.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        1 is always serial. Any other value uses the open ``dask.distributed.Client`` if there is one.
+        Without a client it is the number of local cores, as in joblib: -1 means all, and None means one
+        unless ``joblib.parallel_config`` sets another number.
+    progress : bool, optional
+        Whether to show a bar. None shows one on long work in a terminal or notebook.
+    local : bool
+        Stay in this process, for data that cannot be sent elsewhere.
+    """
 
     n_jobs: int | None = None
     progress: bool | None = None
+    local: bool = False
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise ValueError(f"n_jobs must be None or an integer other than 0, not {self.n_jobs!r}.")
+        if self.progress not in (None, True, False):
+            raise ValueError(f"progress must be True, False or None, not {self.progress!r}.")
 
     def map(
         self,
@@ -25,5 +59,114 @@ class Workers:
         label: str,
         prefer: Literal["threads", "processes"] = "threads",
     ) -> list[Result]:
-        """Return ``[function(shared, task) for task in tasks]``; `shared` reaches each worker once."""
-        return [function(shared, task) for task in tasks]
+        """Return ``[function(shared, task) for task in tasks]``; `shared` reaches each Dask worker once.
+
+        Prefer threads when `function` spends its time in kernels or BLAS, which release the GIL.
+        A call made from inside a task runs serially and shows no bar.
+        """
+        if _inside_task.get():
+            return [function(shared, task) for task in tasks]
+        job = partial(_run_task, function, shared)
+        with closing(self._start(job, tasks, prefer)) as finished:
+            results = dict(self._with_bar(finished, len(tasks), label))
+        return [results[place] for place in range(len(tasks))]
+
+    def _start(self, job: Callable[[Any], Any], tasks: Sequence[Any], prefer: str) -> _Finished:
+        if self.n_jobs != 1 and len(tasks) > 1:
+            if not self.local and (client := _open_client()) is not None:
+                return _on_cluster(job, tasks, client)
+            if (cores := self._cores()) > 1:
+                return _on_cores(
+                    job, tasks, cores, {"require": "sharedmem"} if self.local else {"prefer": prefer}
+                )
+        return (pair for pair in enumerate(map(job, tasks)))
+
+    def _cores(self) -> int:
+        # Nobody can have configured joblib without importing it.
+        if self.n_jobs is None and "joblib" not in sys.modules:
+            return 1
+        import joblib
+
+        return joblib.effective_n_jobs(self.n_jobs)
+
+    def _with_bar(self, finished: Iterator[Any], total: int, label: str) -> Iterator[Any]:
+        done = 0
+        if not self.progress:
+            watched = self.progress is None and _someone_is_watching()
+            deadline = time.monotonic() + _SECONDS_BEFORE_BAR
+            for item in finished:
+                yield item
+                done += 1
+                if watched and time.monotonic() > deadline:
+                    break
+        if done < total:
+            from tqdm import tqdm
+
+            yield from tqdm(finished, desc=label, total=total, initial=done, leave=bool(self.progress))
+
+
+def _run_task(function: Callable[[Shared, Task], Result], shared: Shared, task: Task) -> Result:
+    token = _inside_task.set(True)
+    try:
+        return function(shared, task)
+    finally:
+        _inside_task.reset(token)
+
+
+def _someone_is_watching() -> bool:
+    return "ipykernel" in sys.modules or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
+
+
+def _on_cores(job: Callable[[Any], Any], tasks: Sequence[Any], cores: int, hint: dict[str, str]) -> _Finished:
+    from joblib import Parallel, delayed
+    from threadpoolctl import threadpool_limits
+
+    # This limit is for threads; joblib itself limits BLAS in the processes that it starts.
+    with threadpool_limits(1, user_api="blas"):
+        yield from enumerate(Parallel(cores, return_as="generator", **hint)(map(delayed(job), tasks)))
+
+
+def _open_client() -> Any:
+    """The caller's Dask client. None inside a Dask task, where waiting on other tasks could deadlock."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import default_client, get_worker
+
+    return None if _if_any(get_worker) is not None else _if_any(default_client)
+
+
+def _if_any(find: Callable[[], Any]) -> Any:
+    try:
+        return find()
+    except ValueError:
+        return None
+
+
+def _on_cluster(job: Callable[[Any], Any], tasks: Sequence[Any], client: Any) -> _Finished:
+    """Dask reruns the tasks of a dead worker, but cancels them if the last copy of `job` died with it."""
+    waiting = dict(enumerate(tasks))
+    for attempts_left in reversed(range(_SEND_ATTEMPTS)):
+        try:
+            for place, result in _submit(job, waiting, client):
+                del waiting[place]
+                yield place, result
+            return
+        except CancelledError:
+            if not attempts_left:
+                raise
+
+
+def _submit(job: Callable[[Any], Any], tasks: dict[int, Any], client: Any) -> _Finished:
+    from dask import delayed
+    from distributed import as_completed
+
+    [sent] = client.scatter([job], broadcast=True, hash=False)
+    # A Dask array in a tuple is computed on the cluster, just before its task runs.
+    arguments = [delayed(task, traverse=type(task) is tuple) for task in tasks.values()]
+    futures = client.compute([delayed(operator.call)(sent, argument) for argument in arguments])
+    places = dict(zip(futures, tasks, strict=True))
+    try:
+        for future in as_completed(futures):
+            yield places[future], future.result()
+    finally:
+        client.cancel([*futures, sent])
