@@ -1,4 +1,42 @@
-"""The warnings that the package emits. Filter them all through `SemiparsimWarning`."""
+"""The package's errors and warnings. Filter all the warnings through `SemiparsimWarning`."""
+
+from collections.abc import Iterable, Sequence
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """The first few of `items`, quoted, for a message."""
+    quoted = [repr(str(item)) for item in items]
+    more = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + more
+
+
+class ColumnError(ValueError):
+    """A fault in some columns, raised by code that knows only their positions.
+
+    Parameters
+    ----------
+    columns : iterable of int
+        Positions in the ``exog`` that the raising code was given.
+    message : str
+        What is wrong with them. It is shown after the columns and a colon.
+    """
+
+    def __init__(self, columns: Iterable[int], message: str) -> None:
+        self.columns = [int(column) for column in columns]
+        self.message = message
+        super().__init__(self.columns, message)
+
+    def __str__(self) -> str:
+        return f"Columns at positions {self.columns}: {self.message}"
+
+    def named(self, names: Sequence[str]) -> ValueError:
+        """The same error in the user's terms."""
+        noun = "Column" if len(self.columns) == 1 else "Columns"
+        return ValueError(f"{noun} {listing(names[j] for j in self.columns)}: {self.message}")
+
+
+class SizeLimitError(MemoryError, ValueError):
+    """A call was refused before it started, because it would pass the memory limit."""
 
 
 class SemiparsimWarning(UserWarning):
