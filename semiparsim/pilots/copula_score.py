@@ -1,0 +1,113 @@
+"""The score of the regressors' density under a Gaussian copula, and the average derivative it gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from semiparsim._typing import BoolArray, FloatArray
+from semiparsim.stats.bandwidth import sheather_jones_sorted
+from semiparsim.stats.clime import solve_clime
+from semiparsim.stats.kendall import kendall_matrix
+from semiparsim.stats.moments import standardize
+from semiparsim.stats.smoothing import kernel_densities
+
+_ROUNDING = 1e-9
+_HEAVY_TIES = 0.1  # the share of rows that repeat a value
+
+
+@dataclass(frozen=True)
+class Score:
+    """The gradient of the log density of continuous columns, and the estimates that it is built from.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n, q)
+        The score at each row, in the inverse units of the columns.
+    kept : ndarray of shape (n, q)
+        False where a value is trimmed.
+    bandwidths : ndarray of shape (q,)
+        Of the marginal densities, in the units of the columns.
+    correlation, precision : ndarray of shape (q, q)
+        The copula's correlation matrix, and its inverse by CLIME.
+    bounds : ndarray of shape (q,)
+        CLIME's bound, or the smallest feasible one where that is larger.
+    """
+
+    values: FloatArray
+    kept: BoolArray
+    bandwidths: FloatArray
+    correlation: FloatArray
+    precision: FloatArray
+    bounds: FloatArray
+
+    def derivative_terms(self, y: FloatArray, weights: FloatArray) -> FloatArray:
+        """Each row's part in the average derivative of `y`, which is their column sum."""
+        share = weights / weights.sum()
+        return (share * (share @ y - y))[:, None] * (self.values * self.kept)
+
+
+def estimate_score(
+    x: FloatArray, weights: FloatArray, trim: float, lam: float | None, bandwidths: FloatArray | None
+) -> Score:
+    """Liu and Tao's equation (2.1) on columns that are not constant. None stands for their tuning values."""
+    n, q = x.shape
+    standard, _, scale = standardize(x, weights)
+    order = np.argsort(np.ascontiguousarray(x.T), axis=1)
+    cells = order + n * np.arange(q)[:, None]
+    ordered, share = standard.T.ravel()[cells], (weights / weights.sum())[order]
+    repeats = np.diff(ordered, axis=1) == 0
+    widths = _bandwidths(ordered, repeats) if bandwidths is None else bandwidths / scale
+    density, slope = kernel_densities(ordered, share, widths)
+    levels = _mid_levels(share, repeats)
+
+    def by_row(sorted_values: FloatArray) -> FloatArray:
+        out = np.empty(q * n, dtype=sorted_values.dtype)
+        out[cells] = sorted_values
+        return out.reshape(q, n).T
+
+    normal = by_row(special.ndtri(levels))
+    correlation = _copula_correlation(normal, standard, weights)
+    precision, bounds, twins = _invert(correlation, np.sqrt(np.log(q) / n) if lam is None else lam)
+    stretch = by_row(density) * np.sqrt(2 * np.pi) * np.exp(normal**2 / 2)
+    values = (by_row(slope / density) + normal * stretch) / twins - (precision @ normal.T).T * stretch
+    kept = by_row(np.abs(levels - 0.5) < 0.5 - trim + _ROUNDING)
+    return Score(values / scale, kept, widths * scale, correlation, precision, bounds)
+
+
+def _bandwidths(ordered: FloatArray, repeats: BoolArray) -> FloatArray:
+    """Sheather and Jones's, but no less than the normal reference where ties would shrink it to nothing."""
+    floor = 1.06 * ordered.shape[1] ** -0.2 * (repeats.mean(axis=1) > _HEAVY_TIES)
+    return np.maximum(sheather_jones_sorted(ordered), floor)
+
+
+def _mid_levels(share: FloatArray, repeats: BoolArray) -> FloatArray:
+    """The distribution function of sorted rows, with each value in the middle of its jump."""
+    upper = np.cumsum(share, axis=1)
+    lower = upper - share
+    tied = repeats.any(axis=1)
+    lower[:, 1:][repeats], upper[:, :-1][repeats] = 0, 1
+    lower[tied] = np.maximum.accumulate(lower[tied], axis=1)
+    upper[tied] = np.minimum.accumulate(upper[tied, ::-1], axis=1)[:, ::-1]
+    return np.clip((lower + upper) / 2, _ROUNDING, 1 - _ROUNDING)
+
+
+def _copula_correlation(normal: FloatArray, x: FloatArray, weights: FloatArray) -> FloatArray:
+    """``sin(pi tau / 2)``. Counts of pairs take no weights; the normal scores estimate the same matrix."""
+    if np.ptp(weights) < _ROUNDING * weights.max():
+        return np.sin(np.pi / 2 * kendall_matrix(x))
+    scores = standardize(normal, weights).values * np.sqrt(weights / weights.sum())[:, None]
+    return scores.T @ scores
+
+
+def _invert(correlation: FloatArray, lam: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The precision matrix, CLIME's bounds, and how many columns have each column's ranks.
+
+    Such twins, like age and its square, are one variable to the copula. They share its score equally.
+    """
+    same = np.abs(correlation) > 1 - 1e-13
+    first, twins = same.argmax(axis=1), same.sum(axis=1)
+    distinct, place = np.unique(first, return_inverse=True)
+    inverse, bounds = solve_clime(correlation[distinct][:, distinct], lam)
+    part = np.sign(correlation[np.arange(len(first)), first]) / twins
+    return inverse[place][:, place] * np.outer(part, part), bounds[place], twins

@@ -1,0 +1,163 @@
+"""CLIME, the sparse approximate inverse of Cai, Liu and Luo (2011)."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from semiparsim._typing import BoolArray, FloatArray
+from semiparsim.exceptions import ConvergenceWarning
+from semiparsim.stats.clime_homotopy import follow_columns
+from semiparsim.stats.inputs import finite_array
+
+_SOLVERS = ("homotopy", "cvxopt")
+_TOLERANCE = 1e-7
+
+
+class ClimeSolution(NamedTuple):
+    """The approximate `inverse`, and the `bounds` that its columns met before any symmetrising."""
+
+    inverse: FloatArray
+    bounds: FloatArray
+
+
+def clime(matrix: ArrayLike, lam: float, symmetrize: bool = True, solver: str = "homotopy") -> FloatArray:
+    """A sparse approximate inverse: column j minimises ``|w|_1`` subject to ``|matrix @ w - e_j| <= lam``.
+
+    Parameters
+    ----------
+    matrix : array_like of shape (p, p)
+        Usually a correlation matrix. It is not rescaled, and need not be positive definite.
+    lam : float
+        The bound on each entry of the residual, at least 0. ``sqrt(log(p) / n)`` is the usual size.
+    symmetrize : bool
+        Of the entries (j, k) and (k, j), keep the one nearer zero.
+    solver : {"homotopy", "cvxopt"}
+        "homotopy" is exact and fast. Each of its columns is checked by the optimality conditions, and
+        one that fails is solved again by cvxopt's interior point method.
+
+    Returns
+    -------
+    ndarray of shape (p, p)
+
+    Warns
+    -----
+    ConvergenceWarning
+        If `matrix` is singular and a column cannot meet `lam`. That column is solved at its smallest
+        feasible bound, which `solve_clime` returns.
+
+    References
+    ----------
+    Cai, Liu and Luo (2011). A constrained l1 minimization approach to sparse precision matrix
+    estimation. Journal of the American Statistical Association 106, 594-607.
+    """
+    inverse, bounds = solve_clime(matrix, lam, symmetrize, solver)
+    if (bounds > lam).any():
+        warnings.warn(
+            f"lam={lam:g} is infeasible for {(bounds > lam).sum()} of {len(bounds)} columns, which stop at "
+            f"their smallest feasible bounds, up to {bounds.max():.4g}. solve_clime returns these bounds.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return inverse
+
+
+def solve_clime(
+    matrix: ArrayLike, lam: float, symmetrize: bool = True, solver: str = "homotopy"
+) -> ClimeSolution:
+    """`clime`, with the bound that each column met in place of a warning.
+
+    Parameters
+    ----------
+    matrix, lam, symmetrize, solver
+        As for `clime`.
+
+    Returns
+    -------
+    inverse : ndarray of shape (p, p)
+    bounds : ndarray of shape (p,)
+        `lam`, or the smallest feasible bound where that is larger.
+    """
+    square = finite_array(matrix, "matrix", [2])
+    p, lam = len(square), float(lam)
+    if square.shape != (p, p):
+        raise ValueError(f"matrix must be square, but has the shape {square.shape}.")
+    if not 0 <= lam < np.inf:
+        raise ValueError(f"lam must be finite and at least 0, not {lam}.")
+    if solver not in _SOLVERS:
+        raise ValueError(f"Unknown solver {solver!r}. Choose from {_SOLVERS}.")
+    unit = np.abs(square).max() or 1.0
+    square = square / unit
+    if solver == "homotopy":
+        solutions, multipliers, bounds = follow_columns(square, lam)
+        unsolved = ~_is_optimal(square, solutions, multipliers, bounds)
+    else:
+        solutions, bounds, unsolved = np.empty((p, p)), np.empty(p), np.ones(p, dtype=bool)
+    for j in np.flatnonzero(unsolved):
+        solutions[j], bounds[j] = _solve_by_cvxopt(square, int(j), lam)
+    bounds[bounds < lam + _TOLERANCE] = lam
+    inverse = solutions.T / unit
+    return ClimeSolution(_nearer_zero(inverse) if symmetrize else inverse, bounds)
+
+
+def _nearer_zero(inverse: FloatArray) -> FloatArray:
+    size = np.abs(inverse)
+    # Halving before the sum settles equal sizes symmetrically.
+    kept = inverse * ((1 + np.sign(size.T - size)) / 2)
+    return kept + kept.T
+
+
+def _is_optimal(
+    matrix: FloatArray, solutions: FloatArray, multipliers: FloatArray, bounds: FloatArray
+) -> BoolArray:
+    """Whether each row of `solutions` is feasible, has feasible multipliers, and leaves no duality gap."""
+    residuals = sparse.csr_array(solutions) @ matrix.T
+    residuals[np.diag_indices(len(matrix))] -= 1
+    gradients = sparse.csr_array(multipliers) @ matrix
+    primal, dual_size = np.abs(solutions).sum(axis=1), np.abs(multipliers).sum(axis=1)
+    gap = primal - (multipliers.diagonal() - bounds * dual_size)
+    # Rounding error grows with the size of the terms that cancel.
+    return (
+        (np.abs(residuals).max(axis=1) <= bounds + _TOLERANCE + 1e-13 * primal)
+        & (np.abs(gradients).max(axis=1) <= 1 + _TOLERANCE + 1e-13 * dual_size)
+        & (np.abs(gap) <= _TOLERANCE * (1 + primal))
+    )
+
+
+def _solve_by_cvxopt(matrix: FloatArray, column: int, lam: float) -> tuple[FloatArray, float]:
+    """One column as a linear program in the positive and negative parts of w, and the bound it met."""
+    p = len(matrix)
+    target = np.zeros(2 * p)
+    target[[column, p + column]] = 1, -1
+    constraints = np.vstack([np.block([[matrix, -matrix], [-matrix, matrix]]), -np.eye(2 * p)])
+    for raised in (False, True):
+        bound = max(lam, _smallest_bound(matrix, target) + _TOLERANCE) if raised else lam
+        parts = _linear_program(np.ones(2 * p), constraints, np.append(target + bound, np.zeros(2 * p)))
+        if parts is not None:
+            return parts[:p] - parts[p:], bound
+    raise np.linalg.LinAlgError(f"CLIME failed on column {column}: the matrix is too badly conditioned.")
+
+
+def _smallest_bound(matrix: FloatArray, target: FloatArray) -> float:
+    """The largest entry of the residual that no w can reduce."""
+    vectors, values, _ = np.linalg.svd(matrix)
+    span = vectors[:, values > _TOLERANCE * values[0]]  # cvxopt needs constraints of full rank
+    constraints = np.column_stack([np.vstack([span, -span]), -np.ones(len(target))])
+    best = _linear_program(np.append(np.zeros(span.shape[1]), 1), constraints, target)
+    return 1.0 if best is None else float(best[-1])
+
+
+def _linear_program(cost: FloatArray, constraints: FloatArray, limits: FloatArray) -> FloatArray | None:
+    """The x that minimises ``cost @ x`` subject to ``constraints @ x <= limits``, or None if there is none."""
+    import cvxopt
+
+    options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-9}
+    result = cvxopt.solvers.lp(*map(cvxopt.matrix, (cost, constraints, limits)), options=options)
+    # cvxopt reports "unknown" when rounding stops it just short of these tolerances.
+    if result["x"] is None or result["s"] is None or result["gap"] is None:
+        return None
+    x = np.array(result["x"])[:, 0]
+    feasible = (constraints @ x - limits).max() <= 10 * _TOLERANCE
+    return x if feasible and result["gap"] <= 1e-5 * (1 + abs(cost @ x)) else None
