@@ -1,0 +1,160 @@
+"""Distance covariances of scalar variables in O(n log n), by a sweep in x over a Fenwick tree in y.
+
+Rows come in ascending order of y and weights sum to 1. Every result is a quarter of the squared
+distance covariance, a factor that cancels in correlations.
+"""
+
+import numpy as np
+
+from semiparsim._jit import jit
+from semiparsim._typing import FloatArray, IntArray
+
+# Neighbourhoods swept together, one to a vector lane.
+LANES = 32
+# Cells per kernel call: few enough to stay in the cache, and for Ctrl-C to act.
+_PIECE = 2**16
+
+
+def plain_covariances(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
+    """Covariances of each row of `x` with `y` and with itself, as an array of shape (2, len(x))."""
+    y = y - weights @ y
+    mean_gap = 2 * (y * (np.cumsum(weights) - 0.5) - np.cumsum(weights * y))
+    rows = np.column_stack([weights, y, mean_gap])
+    tree = np.empty((len(y) + 1, 2))
+    result = np.empty((len(x), 2))
+    step = max(1, _PIECE // len(y))
+    for first in range(0, len(x), step):
+        piece = np.array(x[first : first + step], order="C")
+        _sweep(piece, np.argsort(piece), rows, weights @ mean_gap, tree, result[first : first + step])
+    return result.T
+
+
+@jit
+def _sweep(
+    x: FloatArray, order: IntArray, rows: FloatArray, b: float, tree: FloatArray, result: FloatArray
+) -> None:
+    """`rows` holds each row's weight, centred y and mean distance in y; `b` is the mean of the last."""
+    n = len(rows)
+    for column in range(len(x)):
+        mean = 0.0
+        for k in range(n):
+            mean += rows[k, 0] * x[column, k]
+            tree[k + 1, 0] = tree[k + 1, 1] = 0.0
+        seen = seen_x = seen_y = pairs = squares = a = aa = ab = 0.0
+        for place in range(n):
+            k = order[column, place]
+            w, u, v, gap_y = rows[k, 0], x[column, k] - mean, rows[k, 1], rows[k, 2]
+            below = below_y = 0.0
+            node = k
+            while node > 0:
+                below += tree[np.uintp(node), 0]
+                below_y += tree[np.uintp(node), 1]
+                node &= node - 1
+            node = k + 1
+            while node <= n:
+                tree[np.uintp(node), 0] += w
+                tree[np.uintp(node), 1] += w * v
+                node += node & -node
+            # In the sum of |x_k - x_l| |y_k - y_l|, x_k is added for earlier rows l and subtracted for later.
+            gap_to_earlier = v * (2 * below - seen) - 2 * below_y + seen_y
+            pairs += w * u * (2 * gap_to_earlier - gap_y)
+            gap_x = u * (2 * seen - 1) - 2 * seen_x
+            squares += w * u * u
+            a += w * gap_x
+            aa += w * gap_x * gap_x
+            ab += w * gap_x * gap_y
+            seen += w
+            seen_x += w * u
+            seen_y += w * v
+        result[column, 0] = (2 * pairs - 2 * ab + a * b) / 4
+        result[column, 1] = (2 * squares - 2 * aa + a * a) / 4
+
+
+def local_covariances(
+    x: FloatArray, order: IntArray, y: FloatArray, weights: FloatArray, anchors: IntArray
+) -> FloatArray:
+    """As `plain_covariances`, under each of up to `LANES` rows of `weights`: shape (2, len(x), len(anchors)).
+
+    `order` sorts each row of `x`. Each neighbourhood measures from its anchor, a row at its centre: the
+    distance |u_k - u_l| gives way to the overlap (|u_k| + |u_l| - |u_k - u_l|) / 2, which is the same after
+    double centring. Rows tied with the anchor then add exact zeros, so no digits are lost when they
+    hold nearly all of the weight, as around an outlier of the conditioning variable.
+    """
+    lanes = np.resize(np.arange(len(anchors)), LANES)
+    rows = np.empty((len(y), 3, LANES))
+    rows[:, 0] = weights[lanes].T
+    rows[:, 1] = y[:, None] - y[anchors[lanes]]
+    rows[:, 2] = _mean_overlaps(rows[:, 1], rows[:, 0])
+    overlap_y = np.einsum("ij,ij->j", rows[:, 0], rows[:, 2])
+    tree = np.empty((len(y) + 1) * 2 * LANES)
+    state = np.zeros((len(x), _SLOTS, LANES))
+    state[:, _ANCHOR // LANES] = x[:, anchors[lanes]]
+    for values, ascending, sums in zip(x, order, state, strict=True):
+        tree.fill(0)
+        _sweep_lanes(values, ascending, rows.reshape(-1), tree, sums.reshape(-1))
+    pairs, squares, shifted, aa, ab, shift = np.moveaxis(state[:, :6], 1, 0)
+    overlap_x = shifted + shift
+    with_y = pairs - 2 * (ab - shifted * overlap_y) - overlap_x * overlap_y
+    with_itself = squares - 2 * (aa - shifted**2) - overlap_x**2
+    return np.stack([with_y, with_itself])[..., : len(anchors)]
+
+
+def _mean_overlaps(v: FloatArray, weights: FloatArray) -> FloatArray:
+    """Each row's weighted mean overlap with all rows, for ascending `v`, from sums of positive terms."""
+    above, below = np.maximum(v, 0), np.maximum(-v, 0)
+    overlaps = np.cumsum(weights * above, axis=0) + below * np.cumsum(weights, axis=0)
+    overlaps[:-1] += above[:-1] * np.cumsum(weights[:0:-1], axis=0)[::-1]
+    overlaps[:-1] += np.cumsum((weights * below)[:0:-1], axis=0)[::-1]
+    return overlaps
+
+
+# One flat array holds every running sum at a fixed offset, so the compiler sees that none overlap.
+_SLOTS = 16
+_PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _SEEN = range(0, 8 * LANES, LANES)
+_SEEN_X, _SEEN_SQUARE, _SEEN_UNTIED, _SEEN_BELOW, _LOWER, _LOWER_Y, _NEW, _NEW_Y = range(
+    8 * LANES, _SLOTS * LANES, LANES
+)
+
+
+@jit
+def _sweep_lanes(x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, s: FloatArray) -> None:
+    """Add one column's sums to `s`. `rows` holds each row's weights, anchored y and mean overlaps in y."""
+    n = len(x)
+    for k in order:
+        node = k
+        while node > 0:
+            start = np.uintp(node * 2 * LANES)
+            for i in range(2 * LANES):
+                s[_LOWER + i] += tree[start + np.uintp(i)]
+            node &= node - 1
+        value, start = x[k], np.uintp(k * 3 * LANES)
+        for i in range(LANES):
+            w, v = rows[start + np.uintp(i)], rows[start + np.uintp(LANES + i)]
+            overlap_y = rows[start + np.uintp(2 * LANES + i)]
+            u = value - s[_ANCHOR + i]
+            above, above_y = (u if u > 0 else 0.0), (v if v > 0 else 0.0)
+            below, below_y = (-u if u < 0 else 0.0), (-v if v < 0 else 0.0)
+            earlier = above_y * s[_SEEN_UNTIED + i] - v * s[_LOWER + i] + s[_LOWER_Y + i] + s[_SEEN_BELOW + i]
+            own = w * abs(v)
+            s[_PAIRS + i] += w * (below * (2 * earlier + own) + above * (2 * (overlap_y - earlier) - own))
+            s[_SQUARES + i] += w * (w * u * u + 2 * (s[_SEEN_SQUARE + i] + below * below * s[_SEEN + i]))
+            # This lacks the constant _SHIFT, which is known only at the end of the sweep.
+            overlap_x = s[_SEEN_X + i] + above - u * s[_SEEN + i]
+            s[_A + i] += w * overlap_x
+            s[_AA + i] += w * overlap_x * overlap_x
+            s[_AB + i] += w * overlap_x * overlap_y
+            s[_SHIFT + i] += w * below
+            s[_SEEN + i] += w
+            s[_SEEN_X + i] += w * u
+            s[_SEEN_SQUARE + i] += w * above * above
+            s[_NEW + i] = w if v != 0 else 0.0
+            s[_NEW_Y + i] = w * v
+            s[_SEEN_UNTIED + i] += s[_NEW + i]
+            s[_SEEN_BELOW + i] += w * below_y
+            s[_LOWER + i] = s[_LOWER_Y + i] = 0.0
+        node = k + 1
+        while node <= n:
+            start = np.uintp(node * 2 * LANES)
+            for i in range(2 * LANES):
+                tree[start + np.uintp(i)] += s[_NEW + i]
+            node += node & -node
