@@ -64,9 +64,9 @@ def draw_estimates(ax: "Axes | None", table: pd.DataFrame, label: str, out_of: i
     ax = axes_or_new(ax, height=1.3 + 0.24 * min(len(table), 60))
     places = np.arange(len(table))
     ax.axvline(0, color="0.6", linewidth=0.8)
-    ax.hlines(places, table["ci_lower"], table["ci_upper"], color="C0")
+    ax.hlines(places, table.iloc[:, -2], table.iloc[:, -1], color="C0")
     ax.plot(table["coef"].to_numpy(), places, "o", color="C0", markersize=4)
-    ax.set_yticks(places, [plain_label(name) for name in table.index])
+    ax.set_yticks(places, [plain_label(str(name)) for name in table.index])
     ax.set_ylim(len(table) - 0.5, -0.5)
     ax.set_xlabel(for_plot(label))
     if len(table) < out_of:

@@ -1,0 +1,317 @@
+"""What coefficients and marginal effects share: a table of estimates, and every test of it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.wrapper import ResultsWrapper
+from statsmodels.stats.contrast import ContrastResults
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.inference.bootstrap import DRAWS, Bootstrap
+from semiparsim.inference.distribution import check_level, intervals
+from semiparsim.inference.multiple import adjust_pvalues
+from semiparsim.limits import require_memory
+from semiparsim.reporting.estimates import Description, estimates_summary
+from semiparsim.reporting.plots import draw_estimates
+from semiparsim.reporting.summary import TextSummary
+from semiparsim.results import contrasts
+from semiparsim.results.hypotheses import read_hypothesis
+from semiparsim.results.table import EstimateTable, labelled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_PLOTTED_ROWS = 30
+
+
+class BaseResults(ResultsWrapper):
+    """Jointly normal estimates. Every attribute is a fresh copy, so changing one changes nothing else."""
+
+    # stargazer recognises results by the base class. Nothing is wrapped, so its forwarding is undone.
+    __getattribute__ = object.__getattribute__
+    __dir__ = object.__dir__
+
+    def __init__(self, table: EstimateTable) -> None:
+        self._table = table
+
+    @property
+    def params(self) -> Any:
+        """The debiased estimates."""
+        return labelled(self._table.estimate.values, self._table.labels)
+
+    @property
+    def bse(self) -> Any:
+        """Their standard errors: NaN if there is none, and 0 for a coefficient that the scale fixes."""
+        return labelled(self._table.errors, self._table.labels)
+
+    @property
+    def tvalues(self) -> Any:
+        """The z statistics, or t statistics if `use_t`."""
+        return labelled(self._table.statistics, self._table.labels)
+
+    @property
+    def pvalues(self) -> Any:
+        """The two-sided p-values against zero."""
+        return labelled(self._table.pvalues, self._table.labels)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests use t and F, as they do with clusters, in place of z and chi-squared."""
+        return bool(np.isfinite(self._table.df))
+
+    @property
+    def df_resid_inference(self) -> float:
+        """The degrees of freedom of tests: one less than the number of clusters, otherwise infinite."""
+        return self._table.df
+
+    def conf_int(
+        self, alpha: float = 0.05, cols: Any = None, *, simultaneous: bool = False, draws: int = DRAWS
+    ) -> Any:
+        """Confidence intervals.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the confidence level.
+        cols : names, terms or positions, optional
+            The rows wanted. The default is all.
+        simultaneous : bool
+            Widen the intervals so that they cover all those rows at once, by the multiplier bootstrap.
+        draws : int
+            The number of bootstrap draws. The fit's `random_state` seeds them.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            Lower limits in column 0 and upper limits in column 1.
+        """
+        rows, labels = self._table.rows(cols), self._table.labels
+        limits = self._limits(rows, alpha, simultaneous, draws)
+        return labelled(limits, None if labels is None else labels[rows])
+
+    def cov_params(self, r_matrix: Any = None, column: Any = None) -> Any:
+        """The covariance matrix of `params`.
+
+        Parameters
+        ----------
+        r_matrix : hypothesis, optional
+            Give the covariance of these combinations instead; see `t_test`.
+        column : names, terms or positions, optional
+            Give only these rows and columns. A single name or position gives its variance.
+        """
+        table = self._table
+        if r_matrix is not None and column is not None:
+            raise ValueError("Give r_matrix or column, not both.")
+        rows = table.rows(column)
+        if r_matrix is None:
+            root = table.estimate.root[:, rows]
+        else:
+            root = read_hypothesis(r_matrix, table).contrasts(table.estimate).root
+        require_memory(8 * root.shape[1] ** 2, "The covariance matrix", "Choose fewer rows with column=.")
+        matrix = root.T @ root
+        if np.isscalar(column) and len(rows) == 1:
+            return matrix[0, 0]
+        if table.labels is None or r_matrix is not None:
+            return matrix
+        return pd.DataFrame(matrix, index=table.labels[rows], columns=table.labels[rows], copy=False)
+
+    def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> ContrastResults:
+        """Test linear restrictions one by one.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str, dict, array_like or tuple
+            Equations such as ``"x1 = 2 * x2, x3 = 0"``, with names bare or in backticks; a dict of names
+            and values; a matrix R, for ``R @ params = 0``; or a pair (R, q), for ``R @ params = q``.
+        use_t : bool, optional
+            Whether to use the t distribution. The default is the results' `use_t`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+            A restriction on a row without a standard error is NaN.
+
+        Raises
+        ------
+        ValueError
+            If no restriction can be tested, or unit length rules one out.
+        """
+        use_t = self.use_t if use_t is None else use_t
+        return contrasts.separate_tests(self._table, read_hypothesis(r_matrix, self._table), use_t)
+
+    def wald_test(self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True) -> ContrastResults:
+        """Test linear restrictions jointly.
+
+        Parameters
+        ----------
+        r_matrix : hypothesis
+            See `t_test`.
+        use_f : bool, optional
+            Whether to give the F form in place of chi-squared. The default is the results' `use_t`.
+        scalar : bool
+            Accepted for code written for statsmodels. The statistic is always a scalar.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Raises
+        ------
+        ValueError
+            If the restrictions' covariance is singular, or the scale fixes them or rules them out.
+        """
+        use_f = self.use_t if use_f is None else use_f
+        return contrasts.joint_test(self._table, read_hypothesis(r_matrix, self._table), use_f)
+
+    def f_test(self, r_matrix: Any) -> ContrastResults:
+        """`wald_test` in its F form, with `df_resid_inference` denominator degrees of freedom."""
+        return self.wald_test(r_matrix, use_f=True)
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Sequence[tuple[str, Any]] | None = None,
+        combine_terms: Sequence[str] | None = None,
+        scalar: bool = True,
+    ) -> contrasts.TermTests:
+        """Test that each term of the formula is zero, such as all levels of a factor.
+
+        Parameters
+        ----------
+        skip_single : bool
+            Leave out terms with one column.
+        extra_constraints : list of (str, hypothesis), optional
+            Further named joint tests.
+        combine_terms : list of str, optional
+            For each string, also test together all terms whose names contain it.
+        scalar : bool
+            Accepted for code written for statsmodels. The statistics are always scalars.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+            The tests are in ``table``. A term with a singular covariance gets `max_test`, and one that
+            cannot be tested is NaN; ``notes`` says which.
+        """
+        extra = [(name, read_hypothesis(given, self._table)) for name, given in extra_constraints or ()]
+        combine = [combine_terms] if isinstance(combine_terms, str) else combine_terms or ()
+        return contrasts.term_tests(self._table, skip_single, combine, extra)
+
+    def max_test(self, cols: Any = None, *, draws: int = DRAWS) -> contrasts.GroupTest:
+        """Test that a group of estimates are all zero, by their largest ``|z|``.
+
+        Unlike `wald_test`, this works for more estimates than there are rows or clusters.
+
+        Parameters
+        ----------
+        cols : names, terms or positions, optional
+            The group. The default is all rows. Those without a standard error are left out.
+        draws : int
+            The number of bootstrap draws.
+        """
+        return contrasts.max_test(self._table, self._table.rows(cols), Bootstrap(self._table.seed, draws))
+
+    def multipletests(
+        self, alpha: float = 0.1, method: str = "fdr_bh", *, cols: Any = None, draws: int = DRAWS
+    ) -> pd.DataFrame:
+        """Adjust the p-values for the number of tests.
+
+        Parameters
+        ----------
+        alpha : float
+            The false discovery rate or family-wise error rate to keep to.
+        method : str
+            "romano-wolf", or any method of `statsmodels.stats.multitest.multipletests`.
+        cols : names, terms or positions, optional
+            The family of tests. The default is all rows. Those without a p-value do not count.
+        draws : int
+            The number of bootstrap draws for "romano-wolf".
+
+        Returns
+        -------
+        DataFrame
+            With columns ``pvalue``, ``pvalue_adjusted`` and ``reject``.
+        """
+        table, rows = self._table, self._table.rows(cols)
+        pvalues, bootstrap = table.pvalues[rows], Bootstrap(table.seed, draws)
+        adjusted, reject = adjust_pvalues(table.estimate.take(rows), pvalues, alpha, method, bootstrap)
+        columns = {"pvalue": pvalues, "pvalue_adjusted": adjusted, "reject": reject}
+        return pd.DataFrame(columns, index=table.index(rows))
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Every row of the summary's table, with intervals at level ``1 - alpha``, as a DataFrame."""
+        return self._frame(self._table.rows(None), alpha)
+
+    def summary(
+        self, alpha: float = 0.05, *, title: str | None = None, max_rows: int | None = 100
+    ) -> TextSummary:
+        """The estimates, and how they were made.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the confidence level.
+        title : str, optional
+            Replaces the heading.
+        max_rows : int or None
+            A longer table is cut to its selected and most significant rows. None shows all.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            Print it, or export it with ``as_latex``, ``as_html`` or ``as_csv``.
+        """
+        if max_rows is not None and max_rows < 1:
+            raise ValueError(f"max_rows must be positive or None; got {max_rows!r}.")
+        size, description = len(self._table.names), self._describe()
+        frame = self._frame(self._table.strongest(max_rows or size, description.selected), alpha)
+        return estimates_summary(frame, description, alpha, title, out_of=size)
+
+    def plot_coefficients(
+        self, cols: Any = None, *, alpha: float = 0.05, simultaneous: bool = False, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Plot estimates with their confidence intervals.
+
+        Parameters
+        ----------
+        cols : names, terms or positions, optional
+            The rows to show. The default is all, or the 30 most significant if there are more.
+        alpha : float
+            One less the confidence level.
+        simultaneous : bool
+            Show intervals that cover all of `cols` at once, shown or not.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        rows = self._table.rows(cols)
+        frame = self._frame(rows, alpha, simultaneous)
+        if cols is None:
+            frame = frame.iloc[self._table.strongest(_PLOTTED_ROWS)]
+        kind = "simultaneous intervals" if simultaneous else "intervals"
+        label = f"{self._describe().quantity}, with {100 * (1 - alpha):g}% {kind}"
+        return draw_estimates(ax, frame, label, out_of=len(rows))
+
+    def _describe(self) -> Description:
+        raise NotImplementedError
+
+    def _limits(self, rows: IntArray, alpha: float, simultaneous: bool, draws: int = DRAWS) -> FloatArray:
+        table = self._table
+        check_level(alpha)
+        tested = rows[table.errors[rows] > 0]
+        if simultaneous and len(tested):
+            alpha = Bootstrap(table.seed, draws).single_level(table.estimate.take(tested), alpha)
+        return intervals(table.estimate.values[rows], table.errors[rows], alpha, table.df)
+
+    def _frame(self, rows: IntArray, alpha: float, simultaneous: bool = False) -> pd.DataFrame:
+        table, letter = self._table, "t" if self.use_t else "z"
+        values = np.column_stack([table.estimate.values, table.errors, table.statistics, table.pvalues])[rows]
+        columns = ["coef", "std err", letter, f"P>|{letter}|", "Conf. Int. Low", "Conf. Int. Upp."]
+        limits = self._limits(rows, alpha, simultaneous)
+        return pd.DataFrame(np.hstack([values, limits]), index=table.index(rows), columns=columns)

@@ -1,0 +1,121 @@
+"""Put a fit on the scale asked for, and line its estimates up with the user's columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray
+from semiparsim.data import ModelData
+from semiparsim.exceptions import listing
+from semiparsim.inference import scales
+from semiparsim.inference.influence import Estimate
+from semiparsim.results.record import FitRecord
+from semiparsim.results.table import EstimateTable, placed
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """A fit on one scale."""
+
+    table: EstimateTable  # the debiased targets
+    divisor: float  # the sparse index on the outcome scale, over the one on this scale
+    anchor_statistic: float | None = None  # z of the column that sets the scale, on the outcome scale
+
+
+def read_scale(how: Any, data: ModelData) -> str | int:
+    """The scale's name, or the column that `how` names."""
+    if how in ("outcome", "unit"):
+        return str(how)
+    if str(how) in data.names:
+        return data.names.index(str(how))
+    if isinstance(how, str) and how not in data.terms:
+        raise ValueError(f"normalize must be 'outcome', 'unit' or one of {listing(data.names)}; got {how!r}.")
+    columns = data.columns(how, "normalize")
+    if len(columns) != 1:
+        raise ValueError(
+            f"normalize takes one column; choose from {listing(data.names[j] for j in columns)}."
+        )
+    return int(columns[0])
+
+
+def on_scale(record: FitRecord, data: ModelData) -> Coefficients:
+    """The coefficients on the record's scale."""
+    fit, scale = record.fit, record.scale
+    scaled = ~fit.mean.linear[fit.columns]
+    if scale == "outcome":
+        return Coefficients(_table(record, data, fit.estimate), 1.0)
+    if isinstance(scale, str):
+        return _on_unit_scale(record, data, scaled)
+    column = _checked_anchor(record, data, scale)
+    anchor = int(np.searchsorted(fit.columns, column))
+    table = _table(record, data, scales.relative_to(fit.estimate, scaled, anchor))
+    own = fit.estimate.take(np.array([anchor]))
+    return Coefficients(table, fit.mean.coefficients[column], own.values[0] / own.standard_errors[0])
+
+
+def on_design(values: FloatArray, data: ModelData) -> FloatArray:
+    """One value per column of the design, from one per estimable column; the others get zero."""
+    full = np.zeros(len(data.names))
+    full[data.estimable] = values
+    return full
+
+
+def _on_unit_scale(record: FitRecord, data: ModelData, scaled: BoolArray) -> Coefficients:
+    fit, estimate = record.fit, record.fit.estimate
+    # A coefficient without an error would pass its NaN to all the others through the length.
+    identified = scaled & np.isfinite(estimate.standard_errors)
+    among = np.flatnonzero(identified & np.isin(fit.columns, fit.unit_columns))
+    sparse_length = scales.length(fit.mean.coefficients[fit.columns[identified]])
+    divisor = fit.unit_sign * (sparse_length or 1.0)
+    if estimate.values[among].any():
+        unit = scales.unit_length(estimate, scaled, among, fit.unit_sign)
+        return Coefficients(_table(record, data, unit, on_sphere=scaled), divisor)
+    # A zero index has no direction to linearise at. A constant divisor leaves the tests of zero valid.
+    constant = fit.unit_sign * (scales.length(estimate.values[identified]) or 1.0)
+    return Coefficients(_table(record, data, scales.divided(estimate, scaled, constant)), divisor)
+
+
+def _checked_anchor(record: FitRecord, data: ModelData, design_column: int) -> int:
+    """The position in ``Sample.exog`` of a column that can set the scale."""
+    fit, name = record.fit, data.names[design_column]
+    column = int(np.searchsorted(data.estimable, design_column))
+    if design_column in data.omitted:
+        cause = f"it {data.omitted[design_column]}"
+    elif fit.mean.linear[column]:
+        cause = "it is a partially linear term, outside the index"
+    elif column in fit.diagnostics.unidentified:
+        cause = f"it {fit.diagnostics.unidentified[column]}"
+    elif not fit.diagnostics.found_signal:
+        cause = "nothing predicts the outcome, so ratios to its coefficient would divide by zero"
+    elif fit.mean.coefficients[column] == 0:
+        cause = "selection dropped it, so ratios to its coefficient may divide by zero"
+    else:
+        return column
+    usable = [data.names[j] for j in data.estimable[fit.unit_columns] if j != design_column]
+    choices = f", or one of {listing(usable)}" if usable else ""
+    raise ValueError(f"Cannot normalize by {name!r}: {cause}. Use 'outcome' or 'unit'{choices}.")
+
+
+def _table(
+    record: FitRecord, data: ModelData, estimate: Estimate, on_sphere: BoolArray | None = None
+) -> EstimateTable:
+    """The rows of the targets, from an estimate of ``fit.columns``."""
+    targets, debiased = record.targets, data.estimable[record.fit.columns]
+    row_of = np.full(len(data.names), -1)
+    row_of[targets] = np.arange(len(targets))
+    reported = np.flatnonzero(row_of[debiased] >= 0)
+    rows = row_of[debiased[reported]]
+    causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale") | data.omitted
+    causes |= {data.estimable[k]: cause for k, cause in record.fit.diagnostics.unidentified.items()}
+    terms = {term: row_of[columns] for term, columns in data.terms.items()}
+    return EstimateTable(
+        placed(estimate.take(reported), rows, len(targets)),
+        names=[data.names[j] for j in targets],
+        labels=data.column_labels[targets] if data.labelled else None,
+        terms={term: members for term, members in terms.items() if members.min(initial=0) >= 0},
+        untestable={int(row_of[j]): cause for j, cause in causes.items() if row_of[j] >= 0},
+        df=record.covariance.df,
+        seed=record.seed,
+        on_sphere=None if on_sphere is None else np.isin(targets, debiased[on_sphere]),
+    )

@@ -1,0 +1,178 @@
+"""Tests of linear hypotheses, returned as statsmodels returns them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.inference.bootstrap import Bootstrap
+from semiparsim.inference.distribution import studentize, two_sided_pvalues, wald_pvalues
+from semiparsim.inference.influence import Estimate
+from semiparsim.inference.wald import Hypothesis, UntestableError, wald_statistic
+from semiparsim.results.table import EstimateTable
+
+_OTHER_SCALE = "Test on the outcome scale, with normalize('outcome')."
+
+
+@dataclass(frozen=True)
+class GroupTest:
+    """A test of many restrictions by the largest of their statistics.
+
+    Attributes
+    ----------
+    statistic : float
+        The largest absolute z or t statistic.
+    pvalue : float
+        From the multiplier bootstrap.
+    df_constraint : int
+        The number of restrictions tested.
+    """
+
+    statistic: float
+    pvalue: float
+    df_constraint: int
+
+    def __str__(self) -> str:
+        return (
+            f"<Max test of {self.df_constraint:,} restrictions: "
+            f"statistic={self.statistic:.4g}, p-value={self.pvalue:.4g}>"
+        )
+
+
+class TermTests(WaldTestResults):
+    """statsmodels' table of Wald tests. `notes` explains each row that is not a plain Wald test."""
+
+    def __init__(self, table: pd.DataFrame, distribution: str, notes: dict[str, str]) -> None:
+        super().__init__(None, distribution, None, table=table)
+        self.notes = notes
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *(f"{term}: {note}" for term, note in self.notes.items())])
+
+
+def separate_tests(table: EstimateTable, hypothesis: Hypothesis, use_t: bool) -> ContrastResults:
+    """A z or t test of each row. Rows that cannot be tested are NaN, unless all are."""
+    sides = hypothesis.contrasts(table.estimate)
+    errors = sides.standard_errors
+    if not (errors > 0).any():
+        raise _no_variance(table, hypothesis.involved)
+    _check_reachable(table, hypothesis, jointly=False)
+    statistics = studentize(sides.values - hypothesis.values, errors)
+    if use_t:
+        return ContrastResults(effect=sides.values, t=statistics, sd=errors, df_denom=table.df)
+    return ContrastResults(effect=sides.values, statistic=statistics, sd=errors, distribution="norm")
+
+
+def joint_test(table: EstimateTable, hypothesis: Hypothesis, use_f: bool) -> ContrastResults:
+    """A chi-squared or F test of all rows at once."""
+    gaps, count = _joint_gaps(table, hypothesis), len(hypothesis.values)
+    try:
+        statistic = wald_statistic(gaps, table.df)
+    except UntestableError as error:
+        if table.on_sphere is not None and count <= len(gaps.root):
+            advice = f"Unit length fixes one combination of the coefficients. {_OTHER_SCALE} Otherwise drop"
+        else:
+            advice = "Drop"
+        raise UntestableError(
+            f"Cannot test the hypothesis jointly: {error}. {advice} redundant restrictions, "
+            "or use max_test, which works at any rank."
+        ) from None
+    _check_reachable(table, hypothesis, jointly=True)
+    if not use_f:
+        return ContrastResults(statistic=statistic, df_denom=count, distribution="chi2")
+    result = ContrastResults(F=statistic / count, df_num=count, df_denom=table.df)
+    result.pvalue = wald_pvalues(np.array(statistic), np.array(count), table.df)  # scipy's F needs finite df
+    return result
+
+
+def max_test(table: EstimateTable, rows: IntArray, bootstrap: Bootstrap) -> GroupTest:
+    """A test that those of `rows` that have a standard error are all zero."""
+    tested = rows[table.errors[rows] > 0]
+    if not len(tested):
+        raise _no_variance(table, rows)
+    return _largest(table.estimate.take(tested), table.df, bootstrap)
+
+
+def term_tests(
+    table: EstimateTable, skip_single: bool, combine: Sequence[str], extra: Sequence[tuple[str, Hypothesis]]
+) -> TermTests:
+    """A joint test of each term, of the terms whose names contain each of `combine`, and of `extra`."""
+    groups = [(term, rows) for term, rows in table.terms.items() if len(rows) > 1 or not skip_single]
+    for part in combine:
+        matches = [rows for term, rows in table.terms.items() if part in term]
+        if not matches:
+            raise ValueError(f"combine_terms: no term's name contains {part!r}.")
+        groups.append((part, np.hstack(matches)))
+    outcomes = []
+    for _, rows in groups:
+        # An empty or aliased level restricts nothing, so the rest of its term is still tested.
+        fitted = rows[~np.isnan(table.estimate.values[rows])]
+        if len(fitted) == 1 and table.errors[fitted[0]] > 0:
+            outcomes.append((table.statistics[fitted[0]] ** 2, table.pvalues[fitted[0]], 1, ""))
+        else:
+            outcomes.append(
+                _term_test(table, Hypothesis.all_zero(fitted if len(fitted) else rows, len(table.names)))
+            )
+    outcomes += [_term_test(table, hypothesis) for _, hypothesis in extra]
+    names = [name for name, _ in [*groups, *extra]]
+    frame = pd.DataFrame(outcomes, index=names, columns=["statistic", "pvalue", "df_constraint", "note"])
+    notes = {str(name): note for name, note in frame.pop("note").items() if note}
+    if np.isinf(table.df):
+        return TermTests(frame, "chi2", notes)
+    return TermTests(frame.assign(df_denom=table.df), "F", notes)
+
+
+def _term_test(table: EstimateTable, hypothesis: Hypothesis) -> tuple[float, float, int, str]:
+    """The statistic, p-value, number of restrictions and note. One term's trouble spoils no other."""
+    count = len(hypothesis.values)
+    try:
+        gaps = _joint_gaps(table, hypothesis)
+    except UntestableError as error:
+        return np.nan, np.nan, count, str(error)
+    try:
+        wald = joint_test(table, hypothesis, use_f=np.isfinite(table.df))
+    except UntestableError as error:
+        if table.on_sphere is not None and count <= min(len(table.estimate.root), table.df):
+            return np.nan, np.nan, count, str(error)
+        largest = _largest(gaps, table.df, Bootstrap(table.seed))
+        note = "The covariance is singular, so this row is max_test's: the largest |z| and its p-value."
+        return largest.statistic, largest.pvalue, count, note
+    return float(wald.statistic), float(wald.pvalue), count, ""
+
+
+def _largest(gaps: Estimate, df: float, bootstrap: Bootstrap) -> GroupTest:
+    statistics = np.abs(gaps.values) / gaps.standard_errors
+    pvalue = bootstrap.step_down(gaps, two_sided_pvalues(statistics, df)).min()
+    return GroupTest(float(statistics.max()), float(pvalue), len(statistics))
+
+
+def _joint_gaps(table: EstimateTable, hypothesis: Hypothesis) -> Estimate:
+    """The left sides less the right sides, all of which have standard errors."""
+    sides = hypothesis.contrasts(table.estimate)
+    if not (sides.standard_errors > 0).all():
+        raise _no_variance(table, hypothesis.involved)
+    return Estimate(sides.values - hypothesis.values, sides.root)
+
+
+def _no_variance(table: EstimateTable, rows: IntArray) -> UntestableError:
+    at_fault = rows[~(table.errors[rows] > 0)]
+    if len(at_fault):
+        return UntestableError(f"Cannot test a hypothesis about {table.why_untestable(at_fault)}.")
+    cause = "" if table.on_sphere is None else f" Unit length fixes it. {_OTHER_SCALE}"
+    return UntestableError(f"Cannot test a combination of the estimates that has no variance.{cause}")
+
+
+def _check_reachable(table: EstimateTable, hypothesis: Hypothesis, jointly: bool) -> None:
+    """Refuse values that unit length rules out, or allows only at a point where z is not normal."""
+    if table.on_sphere is None or not hypothesis.values.any():
+        return
+    shortest = hypothesis.shortest_solution if jointly else hypothesis.shortest_solutions
+    needed: FloatArray = np.asarray(shortest(table.on_sphere))
+    if needed.max() > 1 - 1e-12:
+        raise UntestableError(
+            f"Cannot test the hypothesis on the unit scale: it needs coefficients of length {needed.max():.4g} "
+            f"or more, and only values inside length 1 can be tested. {_OTHER_SCALE}"
+        )

@@ -1,0 +1,71 @@
+"""The fitted link as users see it: a function of ``x @ sparse_params``."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import FloatArray
+from semiparsim.data import ModelData
+from semiparsim.estimation.fit import Fit
+from semiparsim.inference.distribution import intervals
+from semiparsim.reporting import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_GRID_POINTS = 150
+_TAIL = 0.005  # the share of rows left off each end of the plot, so that outliers cannot flatten it
+
+
+@dataclass(frozen=True)
+class ScaledLink:
+    """Converts between a fit's own index, which is centred and on the outcome scale, and the user's."""
+
+    fit: Fit
+    divisor: float
+
+    def index(self, exog: FloatArray) -> FloatArray:
+        """The user's index of each row."""
+        return self._shown(self.fit.mean.index(exog))
+
+    def __call__(self, u: Any) -> Any:
+        """The mean of the outcome at the user's index `u`, in the shape of `u`."""
+        points = np.asarray(u, dtype=float)
+        means = self.fit.mean.link(points.ravel() * self.divisor - self._origin).reshape(points.shape)
+        return pd.Series(means, index=u.index) if isinstance(u, pd.Series) else means[()]
+
+    def plot(self, data: ModelData, alpha: float, df: float, ax: "Axes | None") -> "Figure":
+        """The link, its band if the method has one, and the data."""
+        from semiparsim.inference.effects import link_errors
+
+        mean, sample = self.fit.mean, data.sample
+        index, outcome = mean.index(sample.exog), sample.endog
+        if not index.any():
+            raise ValueError(f"There is no link to plot: nothing in the index predicts {data.outcome_name}.")
+        if mean.linear.any():  # move each row to where the curve is drawn
+            outcome = outcome - mean.predict(sample.exog) + mean.link(index)
+        low, high = np.quantile(index, [_TAIL, 1 - _TAIL])
+        grid = np.linspace(*((low, high) if low < high else (index.min(), index.max())), _GRID_POINTS)
+        band = None
+        if self.fit.linearization is not None:
+            band = mean.family.mean(intervals(mean.spline(grid), link_errors(self.fit, grid), alpha, df))
+        ax = plots.axes_or_new(ax)
+        plots.draw_link(ax, self._shown(grid), mean.link(grid), band, alpha)
+        plots.draw_data(ax, self._shown(index), outcome, sample.weights)
+        name = (
+            f"Mean of {data.outcome_name}" if data.event is None else f"P({data.outcome_name} = {data.event})"
+        )
+        ax.set(xlabel="Index", ylabel=plots.plain_label(name))
+        ax.legend(frameon=False)
+        return plots.figure_of(ax)
+
+    @property
+    def _origin(self) -> float:
+        mean = self.fit.mean
+        return float(mean.center[~mean.linear] @ mean.coefficients[~mean.linear])
+
+    def _shown(self, index: FloatArray) -> FloatArray:
+        return (index + self._origin) / self.divisor

@@ -1,0 +1,86 @@
+"""Average marginal effects, as results of their own."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import IntArray
+from semiparsim.data import ModelData
+from semiparsim.exceptions import listing
+from semiparsim.reporting.estimates import Description
+from semiparsim.results.base import BaseResults
+from semiparsim.results.describe import model_facts, sample_facts, trouble_notes
+from semiparsim.results.record import FitRecord
+from semiparsim.results.table import EstimateTable, placed
+
+
+class MarginalEffects(BaseResults):
+    """Average marginal effects on the mean of the outcome, as returned by `SingleIndexResults.get_margeff`.
+
+    They have the same estimates, tests, tables and plot as coefficients, and hold no row of the data.
+
+    Attributes
+    ----------
+    nobs : int
+        The number of rows fitted.
+    model : object
+        Holds ``endog_names`` and ``exog_names``, for packages that make tables.
+    """
+
+    def __init__(
+        self, table: EstimateTable, description: Description, labels: pd.DataFrame, outcome: str, nobs: int
+    ) -> None:
+        super().__init__(table)
+        self._description, self._labels, self._outcome, self.nobs = description, labels, outcome, nobs
+        self.model = SimpleNamespace(endog_names=outcome, exog_names=list(table.names))
+
+    margeff = BaseResults.params
+    margeff_se = BaseResults.bse
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """What each effect is: its ``term``, and the value of each variable in `at` or `by`."""
+        return self._labels.set_axis(self._table.names).copy()
+
+    def _describe(self) -> Description:
+        return self._description
+
+    def _state(self) -> dict[str, Any]:
+        parts = {"table": self._table, "description": self._description, "labels": self._labels}
+        return parts | {"outcome": self._outcome, "nobs": self.nobs}
+
+
+def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> MarginalEffects:
+    """The effects of the variables that the record's targets involve."""
+    from semiparsim.data.changes import plan_effects
+    from semiparsim.inference.effects import average_effects
+
+    columns = None if len(record.targets) == len(data.names) else record.targets
+    plan = plan_effects(data, at=at, by=by, columns=columns)
+    estimate = placed(average_effects(record.fit, plan.scenarios), plan.estimable, len(plan.names))
+    terms: dict[Any, IntArray] = plan.labels.groupby("term", sort=False).indices
+    missing = np.flatnonzero(np.isnan(estimate.standard_errors))
+    table = EstimateTable(
+        estimate,
+        names=list(plan.names),
+        labels=pd.Index(plan.names) if data.labelled else None,
+        terms=terms,
+        untestable=dict.fromkeys(missing.tolist(), "moves a column that is not identified"),
+        df=record.covariance.df,
+        seed=record.seed,
+    )
+    notes = [
+        *trouble_notes(record, data),
+        "Effects are on the mean of the outcome, averaged over the rows fitted.",
+    ]
+    if plan.discrete.any():
+        changes = listing(plan.labels["term"][plan.discrete].unique())
+        notes.append(f"Changes from the reference level, not slopes: {changes}.")
+    if len(missing):
+        notes.append(f"Not identified: {listing(plan.names[row] for row in missing)}.")
+    facts = [*model_facts(record, data), *sample_facts(record, data)]
+    quantity = f"Average marginal effect on {data.outcome_name}"
+    description = Description("Single-Index Marginal Effects", quantity, "dy/dx", facts, notes)
+    return MarginalEffects(table, description, plan.labels, data.outcome_name, data.nobs)

@@ -1,0 +1,38 @@
+"""Everything that results keep of a fit, besides the model's data."""
+
+from dataclasses import dataclass
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.estimation.fit import Fit
+from semiparsim.inference.covariance import Covariance
+
+
+@dataclass(frozen=True)
+class CovarianceSetting:
+    """A `Covariance` without its rows."""
+
+    kind: str
+    clusters: tuple[int, ...]
+    maxlags: int
+    df: float
+
+    @classmethod
+    def of(cls, covariance: Covariance) -> "CovarianceSetting":
+        """What `covariance` says of the errors."""
+        clusters = tuple(int(codes.max()) + 1 for codes in covariance.groups)
+        return cls(covariance.kind, clusters, covariance.maxlags, covariance.degrees_of_freedom)
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """A fit and its options. Only ``fit.linearization`` holds rows of the data."""
+
+    fit: Fit
+    method: str
+    scale: str | int  # "outcome", "unit", or the column of the design whose coefficient is 1
+    covariance: CovarianceSetting
+    targets: IntArray  # the columns of the design to report
+    pilot_name: str
+    pilot_direction: FloatArray  # one entry per column of ``Sample.exog``
+    screened_to: int | None
+    seed: int

@@ -1,0 +1,295 @@
+"""The results of a fit."""
+
+import copy
+import warnings
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from semiparsim._typing import FloatArray
+from semiparsim.data import ModelData, NewData
+from semiparsim.estimation.fit import Fit
+from semiparsim.exceptions import IdentificationWarning
+from semiparsim.inference.covariance import Covariance
+from semiparsim.reporting.estimates import Description
+from semiparsim.results.base import BaseResults
+from semiparsim.results.coefficients import on_design, on_scale, read_scale
+from semiparsim.results.describe import WEAK_ANCHOR, describe_fit, weak_anchor_note
+from semiparsim.results.link import ScaledLink
+from semiparsim.results.margins import MarginalEffects, marginal_effects
+from semiparsim.results.pilot import unit_direction
+from semiparsim.results.prediction import Prediction
+from semiparsim.results.record import CovarianceSetting, FitRecord
+from semiparsim.results.table import labelled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from semiparsim.inference.specification import TestResult
+    from semiparsim.model import SingleIndexModel
+    from semiparsim.pilots import PilotRun
+
+
+class RemovedDataError(ValueError, AttributeError):
+    """The rows are gone. As an AttributeError, it lets ``hasattr(results, "resid")`` answer False."""
+
+
+class SingleIndexResults(BaseResults):
+    """A fitted single-index model, as returned by `SingleIndexModel.fit`.
+
+    `params`, and every test, is the debiased estimate of the targets. `sparse_params`, the link and all
+    predictions are the selected fit. Arrays in give arrays out; pandas in gives labels out.
+
+    Attributes
+    ----------
+    model : SingleIndexModel
+    """
+
+    def __init__(
+        self,
+        model: "SingleIndexModel",
+        fit: Fit,
+        pilot_run: "PilotRun",
+        *,
+        method: str,
+        normalize: Any,
+        covariance: Covariance,
+        targets: Any,
+        random_state: Any,
+    ) -> None:
+        record = FitRecord(
+            fit,
+            method,
+            scale=read_scale(normalize, model.model_data),
+            covariance=CovarianceSetting.of(covariance),
+            targets=np.array(targets, dtype=int),
+            pilot_name=pilot_run.name,
+            pilot_direction=pilot_run.direction.copy(),
+            screened_to=pilot_run.screened_to,
+            seed=int(np.random.default_rng(random_state).integers(2**63)),
+        )
+        self._attach(model, record)
+        self._warn_of_weak_anchor(stacklevel=4)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows fitted."""
+        return self._data.nobs
+
+    @property
+    def df_model(self) -> float:
+        """The degrees of freedom that the selected columns and the link use, without the intercept."""
+        mean, diagnostics = self._record.fit.mean, self._record.fit.diagnostics
+        shared = 2 if diagnostics.found_signal else 1  # the link's intercept, and its slope if it has one
+        return float(np.count_nonzero(mean.coefficients) + max(0, diagnostics.link_df - shared))
+
+    @property
+    def df_resid(self) -> float:
+        """The degrees of freedom left. Tests use `df_resid_inference`."""
+        return max(1.0, self.nobs - self.df_model - 1)
+
+    @property
+    def method(self) -> str:
+        """The method that made the fit."""
+        return self._record.method
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of standard errors."""
+        return self._record.covariance.kind
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit's iterations converged."""
+        return bool(self._record.fit.diagnostics.converged)
+
+    @property
+    def sparse_params(self) -> Any:
+        """The selected fit's coefficients of all columns, on the current scale; zero off the `support`."""
+        mean, data = self._record.fit.mean, self._data
+        # Adding zero turns -0.0 into 0.0.
+        values = mean.coefficients / np.where(mean.linear, 1, self._coefficients.divisor) + 0.0
+        return labelled(on_design(values, data), data.column_labels if data.labelled else None)
+
+    @property
+    def support(self) -> Any:
+        """The selected columns: a list of their names, or an array of positions if arrays came in."""
+        columns = self._data.estimable[self._record.fit.mean.coefficients != 0]
+        return self._data.column_labels[columns].tolist() if self._data.labelled else columns
+
+    @property
+    def pilot_params(self) -> Any:
+        """The pilot's direction, with length 1 on every scale."""
+        return unit_direction(self._record.pilot_direction, self._data)
+
+    @property
+    def index(self) -> Any:
+        """Each fitted row's ``x @ sparse_params``, without the partially linear terms."""
+        return self._by_row(self._link.index(self._rows("index").sample.exog))
+
+    @property
+    def fittedvalues(self) -> Any:
+        """Each fitted row's predicted mean."""
+        return self._by_row(self._record.fit.mean.predict(self._rows("fittedvalues").sample.exog))
+
+    @property
+    def resid(self) -> Any:
+        """The outcome less `fittedvalues`."""
+        return self._rows("resid").sample.endog - self.fittedvalues
+
+    def normalize(self, how: Any) -> "SingleIndexResults":
+        """The same fit on another scale, by the delta method.
+
+        Parameters
+        ----------
+        how : str
+            "outcome", "unit", or the name of a selected column, whose coefficient becomes 1.
+
+        Returns
+        -------
+        SingleIndexResults
+            New results. Predictions, marginal effects and partially linear terms do not change.
+        """
+        results = self._build(self.model, replace(self._record, scale=read_scale(how, self._data)))
+        results._warn_of_weak_anchor(stacklevel=3)
+        return results
+
+    def link(self, u: Any) -> Any:
+        """The mean of the outcome at index values `u`, with partially linear terms at their means.
+
+        `u` is on the current scale, as `index` is. The result has its shape and labels.
+        """
+        return self._link(u)
+
+    def predict(self, exog: Any = None) -> Any:
+        """The predicted mean of the outcome.
+
+        Parameters
+        ----------
+        exog : DataFrame, dict or array_like, optional
+            New rows; for a formula, its original variables. The default is the rows fitted.
+
+        Returns
+        -------
+        Series or ndarray
+            NaN for a row with a missing value.
+        """
+        rows = self._new_rows(exog, "predict() without new rows")
+        return labelled(rows.spread(self._record.fit.mean.predict(rows.exog), is_mean=True), rows.labels)
+
+    def get_prediction(self, exog: Any = None) -> Prediction:
+        """The means that `predict` gives for `exog`, with standard errors and confidence intervals."""
+        from semiparsim.inference.effects import predictor_errors
+
+        fit, rows = self._linearized("get_prediction"), self._new_rows(exog, "get_prediction")
+        predictor, errors = fit.mean.predictor(rows.exog), predictor_errors(fit, rows.exog)
+        return Prediction(rows, predictor, errors, fit.mean.family, self._table.df)
+
+    def get_margeff(self, at: Any = None, *, by: Any = None) -> MarginalEffects:
+        """The average effect of each original variable on the mean, through transforms and interactions.
+
+        Dummies and factors get a change from the reference level, other variables a slope. The effects
+        are debiased, and their errors include the link's. With `targets`, only their variables are reported.
+
+        Parameters
+        ----------
+        at : dict, optional
+            Set variables to a value, or to each of a list of values, in every row: ``{"age": [30, 50]}``.
+        by : str or list of str, optional
+            Average within each group of these variables.
+
+        Returns
+        -------
+        MarginalEffects
+        """
+        self._linearized("get_margeff")
+        return marginal_effects(self._record, self._data, at, by)
+
+    def test_linearity(self) -> "TestResult":
+        """Test that the link is linear, so that OLS or the family's GLM would do."""
+        from semiparsim.inference.specification import linearity_test
+
+        return linearity_test(self._linearized("test_linearity"))
+
+    def test_specification(self) -> "TestResult":
+        """Test that one index is enough to describe the mean."""
+        from semiparsim.inference.specification import specification_test
+
+        return specification_test(self._linearized("test_specification"))
+
+    def plot_link(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
+        """Plot the link with a pointwise band, mean outcomes in bins of the index, and a rug.
+
+        Parameters
+        ----------
+        alpha : float
+            One less the band's confidence level. Method "liu-tao" has no band.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return self._link.plot(self._rows("plot_link"), alpha, self._table.df, ax)
+
+    def remove_data(self) -> None:
+        """Drop every row of the data from these results. The model, and other results, keep theirs.
+
+        Estimates, tests, summaries, `normalize`, `link` and `predict` on new rows still work.
+        """
+        fit = replace(self._record.fit, linearization=None)
+        self._attach(self.model.without_rows(), replace(self._record, fit=fit))
+
+    @classmethod
+    def _build(cls, model: "SingleIndexModel", record: FitRecord) -> "SingleIndexResults":
+        results = cls.__new__(cls)
+        results._attach(model, record)
+        return results
+
+    def _attach(self, model: "SingleIndexModel", record: FitRecord) -> None:
+        self.model, self._data, self._record = model, model.model_data, record
+        self._coefficients = on_scale(record, self._data)
+        self._link = ScaledLink(record.fit, self._coefficients.divisor)
+        super().__init__(self._coefficients.table)
+        if len(record.targets) < len(self._data.names):  # summary_col takes its row names from the model
+            self.model = copy.copy(model)
+            vars(self.model)["data"] = SimpleNamespace(param_names=list(self._table.names))
+
+    def _warn_of_weak_anchor(self, stacklevel: int) -> None:
+        statistic = self._coefficients.anchor_statistic
+        if statistic is not None and abs(statistic) < WEAK_ANCHOR:
+            note = weak_anchor_note(self._data.names[int(self._record.scale)], statistic)
+            warnings.warn(note, IdentificationWarning, stacklevel=stacklevel)
+
+    def _describe(self) -> Description:
+        return describe_fit(self._record, self._data, self._coefficients)
+
+    def _state(self) -> dict[str, Any]:
+        return {"data": self._data, "record": self._record}
+
+    def _rows(self, what: str) -> ModelData:
+        if not self._data.has_rows:
+            raise RemovedDataError(f"{what} needs the rows that remove_data() dropped; fit the model again.")
+        return self._data
+
+    def _linearized(self, what: str) -> Fit:
+        if self.method == "liu-tao":
+            raise ValueError(
+                f"{what} is not available for method='liu-tao'; use the default, method='refined'."
+            )
+        self._rows(what)
+        return self._record.fit
+
+    def _by_row(self, values: FloatArray) -> Any:
+        return labelled(values, self._data.row_labels if self._data.labelled else None)
+
+    def _new_rows(self, exog: Any, what: str) -> NewData:
+        if exog is not None:
+            return self._data.new_data(exog)
+        data, n = self._rows(what), self.nobs
+        labels = data.row_labels if data.labelled else None
+        return NewData(data.sample.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)

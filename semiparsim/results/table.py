@@ -1,0 +1,91 @@
+"""The rows that results report, with their names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.exceptions import listing
+from semiparsim.inference.distribution import studentize, two_sided_pvalues
+from semiparsim.inference.influence import Estimate
+
+
+@dataclass(frozen=True)
+class EstimateTable:
+    """Named estimates, and all that tests of them need. It holds no row of the data."""
+
+    estimate: Estimate
+    names: list[str]
+    labels: pd.Index | None  # None if arrays came in
+    terms: dict[str, IntArray]  # term -> its rows
+    untestable: dict[int, str]  # row -> why, as a clause
+    df: float  # of the t distribution; infinite for z
+    seed: int  # of the bootstrap
+    on_sphere: BoolArray | None = None  # the rows that belong to a vector of length 1
+
+    @cached_property
+    def errors(self) -> FloatArray:
+        """The standard errors."""
+        return self.estimate.standard_errors
+
+    @cached_property
+    def statistics(self) -> FloatArray:
+        """The z or t statistics against zero; NaN for untestable rows."""
+        return studentize(self.estimate.values, self.errors)
+
+    @cached_property
+    def pvalues(self) -> FloatArray:
+        """Their two-sided p-values."""
+        return two_sided_pvalues(self.statistics, self.df)
+
+    def rows(self, selection: Any) -> IntArray:
+        """The rows that names, terms, positions or a mask pick, once each and in order; None picks all."""
+        everything = np.arange(len(self.names))
+        if selection is None:
+            return everything
+        items = [selection] if isinstance(selection, str) or np.isscalar(selection) else list(selection)
+        if not items:
+            raise ValueError("No columns were chosen.")
+        if all(isinstance(item, bool | np.bool_) for item in items):
+            mask = selection.reindex(self.labels) if isinstance(selection, pd.Series) else items
+            return everything[np.asarray(mask)]
+        known: dict[Any, Any] = {**dict(enumerate(everything)), **self.terms}
+        known |= zip(self.names, everything, strict=True)
+        if self.labels is not None:
+            known |= zip(self.labels, everything, strict=True)
+        if unknown := [item for item in items if item not in known]:
+            raise ValueError(f"These results have no {listing(unknown)}; they have {listing(self.names)}.")
+        return pd.unique(np.hstack([known[item] for item in items]))
+
+    def strongest(self, count: int, first: Iterable[int] = ()) -> IntArray:
+        """The `count` most significant rows, in their own order. Rows in `first` take precedence."""
+        later = ~np.isin(np.arange(len(self.names)), list(first))
+        return np.sort(np.lexsort((-np.abs(self.statistics), later))[:count])
+
+    def index(self, rows: IntArray) -> pd.Index:
+        """The labels of `rows` in a data frame."""
+        return (pd.Index(self.names) if self.labels is None else self.labels)[rows]
+
+    def why_untestable(self, rows: IntArray) -> str:
+        """A phrase that names the first few of the untestable `rows`, each with its cause."""
+        causes = (f"{self.names[j]!r} ({self.untestable.get(j, 'has no standard error')})" for j in rows[:3])
+        return ", ".join(causes) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+
+
+def labelled(values: FloatArray, labels: pd.Index | None) -> Any:
+    """A copy of a vector or matrix for the caller to keep, with row labels if there are any."""
+    if labels is None:
+        return values.copy()
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values.copy(), index=labels.copy())
+
+
+def placed(estimate: Estimate, rows: IntArray | BoolArray, size: int) -> Estimate:
+    """`estimate` at `rows` among `size` rows; the others are NaN."""
+    values, root = np.full(size, np.nan), np.full((max(1, len(estimate.root)), size), np.nan)
+    values[rows] = estimate.values
+    root[:, rows] = estimate.root if len(estimate.root) else 0
+    return Estimate(values, root)
