@@ -6,10 +6,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.inference.influence import Estimate, Influence, Residuals
+from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
-_BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -50,23 +49,28 @@ class Covariance:
 
     def estimate(self, values: FloatArray, influence: Influence, residuals: Residuals) -> Estimate:
         """Attach to `values` the covariance that their `influence` functions imply."""
-        instruments, sampling, loadings = influence.instruments, influence.sampling, influence.loadings
-        if self.kind == "nonrobust":
-            noise = instruments * _model_deviations(residuals)[:, None]
-            return Estimate(values, _root(np.vstack([noise, np.linalg.qr(sampling, "r") @ loadings])))
-        terms = instruments * self._corrected(residuals)[:, None]
-        step = max(1, _BLOCK_CELLS // max(1, len(values)))
-        for first in range(0, len(terms), step):
-            terms[first : first + step] += sampling[first : first + step] @ loadings
+        if self.kind == "nonrobust":  # the two parts are uncorrelated if the model is right
+            noise = _root(influence.instruments * _model_deviations(residuals)[:, None])
+            averaging = np.zeros_like(influence.instruments)
+            influence.add_sampling(averaging)
+            return Estimate(values, _root(np.vstack([noise, _root(averaging)])))
+        terms = influence.instruments * self._corrected(residuals)[:, None]
+        influence.add_sampling(terms)
         if len(self.groups) == 2:
             return Estimate(values, _two_way_root(terms, *self.groups))
         return Estimate(values, _root(self.pool(terms)))
+
+    def restored(self, values: FloatArray, hat_root: FloatArray) -> FloatArray:
+        """Residuals of a projection on `hat_root`, enlarged to the variance of the errors behind them."""
+        if self.groups:
+            return _cluster_corrected(values, hat_root, self.groups[0])
+        return values / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE))
 
     def _corrected(self, residuals: Residuals) -> FloatArray:
         """Residuals enlarged to make up for what the fit has absorbed."""
         values, leverage = residuals.values, residuals.leverage
         if self.groups and residuals.hat_root is not None:
-            return _cluster_corrected(values, residuals.hat_root, self.groups[0])
+            return self.restored(values, residuals.hat_root)
         if self.groups:
             clusters = self.degrees_of_freedom + 1
             return values * np.sqrt(clusters / (clusters - 1) / (1 - leverage.mean()))
@@ -102,7 +106,7 @@ def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray
         else:  # the smaller of the two Gram matrices has the same eigenvalues
             share, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
             vectors = block @ vectors / np.sqrt(np.maximum(share, 1e-12))[:, None, :]
-        gain = 1 / np.sqrt(1 - np.minimum(share, 0.9)) - 1
+        gain = 1 / np.sqrt(1 - np.minimum(share, MOST_LEVERAGE)) - 1
         along = np.einsum("gik,gi->gk", vectors, values[rows])
         corrected[rows] += np.einsum("gik,gk->gi", vectors, gain * along)
     return corrected
@@ -110,7 +114,7 @@ def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray
 
 def _equilibrate(terms: FloatArray) -> FloatArray:
     """Scale the columns in place so that units cannot spoil a factorisation; returns the scales."""
-    peak = np.maximum(terms.max(axis=0), -terms.min(axis=0))
+    peak = np.maximum(terms.max(axis=0, initial=0), -terms.min(axis=0, initial=0))
     peak[peak == 0] = 1
     terms /= peak
     scale = np.sqrt(np.einsum("ij,ij->j", terms, terms))
@@ -122,10 +126,12 @@ def _equilibrate(terms: FloatArray) -> FloatArray:
 def _root(terms: FloatArray) -> FloatArray:
     """A short matrix with the Gram matrix of `terms`, which it overwrites."""
     scale = _equilibrate(terms)
+    if terms.size == 0:
+        return terms[:0]
     if len(terms) < terms.shape[1]:
         return linalg.qr(terms, mode="r", overwrite_a=True, check_finite=False)[0] * scale
     factor, pivots, rank, _ = linalg.lapack.dpstrf(terms.T @ terms)
-    return np.triu(factor)[:rank, np.argsort(pivots)] * scale
+    return np.triu(factor)[: max(rank, 1), np.argsort(pivots)] * scale
 
 
 def _two_way_root(terms: FloatArray, first: IntArray, second: IntArray) -> FloatArray:

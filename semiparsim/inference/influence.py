@@ -6,6 +6,9 @@ import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 
+# Leverage corrections stop here, since a row that is fitted exactly would divide zero by zero.
+MOST_LEVERAGE = 0.9
+
 
 @dataclass(frozen=True)
 class Residuals:
@@ -36,13 +39,23 @@ class Residuals:
 class Influence:
     """Each row's part in the errors of m estimates.
 
-    Row i contributes ``instruments[i] * residual[i] + sampling[i] @ loadings``. The first part is the
-    noise in the outcome; the second is the error of averaging over the sampled regressors.
+    Row i contributes ``instruments[i] * residual[i] + sampling[i]``. The first part is the noise in the
+    outcome; the second is the error of averaging over the sampled regressors. A second part of low rank
+    is given as ``sampling @ loadings``.
     """
 
     instruments: FloatArray  # (n, m)
-    sampling: FloatArray  # (n, q)
-    loadings: FloatArray  # (q, m)
+    sampling: FloatArray | None = None  # (n, m), or (n, q) with `loadings`
+    loadings: FloatArray | None = None  # (q, m)
+
+    def add_sampling(self, terms: FloatArray) -> None:
+        """Add the second part to the n by m `terms`, without a temporary of that size."""
+        if self.sampling is None:
+            return
+        step = max(1, 2**20 // max(1, terms.shape[1]))
+        for first in range(0, len(terms), step):
+            part = self.sampling[first : first + step]
+            terms[first : first + step] += part if self.loadings is None else part @ self.loadings
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,115 @@
+"""One Newton step from the refined fit, with its influence functions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.estimation.family import Family
+from semiparsim.estimation.gauss_newton import inverse_gram
+from semiparsim.estimation.instruments import find_instruments
+from semiparsim.estimation.jacobian import Jacobian, blocks
+from semiparsim.estimation.link import LinkFit, fit_link
+from semiparsim.estimation.problem import Problem, Response
+from semiparsim.estimation.selection import orthonormal
+from semiparsim.estimation.smoothness import Smoothness
+from semiparsim.inference.covariance import Covariance
+from semiparsim.inference.influence import MOST_LEVERAGE, Influence, Residuals
+from semiparsim.parallel import Workers
+from semiparsim.stats.moments import standardize
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """The data and the refined fit: all that is needed to debias anything later."""
+
+    endog: FloatArray
+    exog: FloatArray
+    weights: FloatArray
+    linear: BoolArray
+    discrete: BoolArray
+    family: Family
+    covariance: Covariance
+    coefficients: FloatArray  # of the standardised columns and outcome
+    selected: IntArray  # the columns that least squares fitted freely
+    smoothness: Smoothness
+
+    @property
+    def used(self) -> IntArray:
+        """The columns that the refined fit involves."""
+        return np.union1d(self.selected, np.flatnonzero(self.coefficients))
+
+    def problem(self, columns: IntArray | slice) -> tuple[Problem, FloatArray, FloatArray]:
+        """The standardised problem on some columns, with their means and standard deviations."""
+        x, center, scale = standardize(self.exog[:, columns], self.weights)
+        response = Response.of(self.endog, self.weights, self.family, self.covariance)
+        linear = self.linear[columns]
+        return Problem(response, x, linear, linear, self.discrete[columns]), center, scale
+
+
+class LocalModel:
+    """The model linearised at the refined fit, on the standard scale.
+
+    Parameters
+    ----------
+    state : Linearization
+    columns : ndarray, optional
+        Look only at these sorted columns, which must include all that the fit uses. Positions in this
+        object then count among them.
+    """
+
+    def __init__(self, state: Linearization, columns: IntArray | None = None) -> None:
+        part = slice(None) if columns is None else columns
+        problem, self.center, self.scale = state.problem(part)
+        x, self.response, self.linear = problem.x, problem.response, problem.linear
+        self.selected = state.selected if columns is None else np.searchsorted(columns, state.selected)
+        self.fit = fit_link(problem, state.coefficients[part], replace(state.smoothness, straight=False))
+        self.design = Jacobian(self.fit).form(x, self.linear, out=x)
+        self._lengths = np.sqrt(np.maximum(np.einsum("ij,ij->j", x, x) / len(x), 1e-300))
+        self.design /= self._lengths
+        self.residuals = self._residuals()
+
+    def instruments(self, targets: IntArray, workers: Workers) -> FloatArray:
+        """Weights on the residuals that give the Newton step of each target."""
+        instruments = find_instruments(self.design, targets, self.selected, workers)
+        instruments /= self._lengths[targets]
+        return instruments
+
+    def _residuals(self) -> Residuals:
+        fit, response, n = self.fit, self.response, len(self.design)
+        stretch = fit.working.centered(fit.working.predictor - fit.offset)
+        link_root = fit.smoother.basis * np.sqrt(fit.smoother.shrinkage)
+        # The stretch lies in the link's span, so it must not count twice.
+        stretch /= np.linalg.norm(stretch) if fit.index.any() else np.inf
+        held = self.design if len(self.selected) == self.design.shape[1] else self.design[:, self.selected]
+        leverage = np.einsum("ij,ij->i", link_root, link_root) - stretch**2
+        inverse = inverse_gram(held.T @ held)
+        for rows in blocks(n, held.shape[1]):
+            leverage[rows] += np.einsum("ij,ij->i", held[rows] @ inverse, held[rows])
+        hat_root = None
+        if response.covariance.groups:
+            hat_root = np.hstack([link_root, orthonormal(held - np.outer(stretch, stretch @ held))])
+        leverage = np.clip(leverage, 0, MOST_LEVERAGE)
+        dispersion = 1.0 if response.is_binary else None
+        return Residuals(fit.working.residuals, leverage, response.weights, dispersion, hat_root)
+
+
+def debias(
+    state: Linearization, columns: IntArray, workers: Workers
+) -> tuple[FloatArray, Influence, Residuals]:
+    """The one-step estimates of `columns` on the standard scale, and what their covariance needs."""
+    local = LocalModel(state)
+    fit, instruments = local.fit, local.instruments(columns, workers)
+    values = fit.coefficients[columns] + local.residuals.values @ instruments
+    loadings = np.where(state.linear[columns], 0, fit.coefficients[columns])
+    return values, Influence(instruments, _scale_influence(fit)[:, None], loadings[None]), local.residuals
+
+
+def _scale_influence(fit: LinkFit) -> FloatArray:
+    """How leaving out each row would change the log of the ratio of spreads that sets the scale."""
+    if not fit.index.any():
+        return np.zeros(len(fit.index))
+    curve = fit.working.centered(fit.working.predictor - fit.offset) ** 2
+    index = fit.working.centered(fit.index) ** 2
+    shares = np.minimum(np.array([curve, index]) / (curve.sum() or 1), MOST_LEVERAGE)
+    return (np.log1p(-shares[1]) - np.log1p(-shares[0])) / 2

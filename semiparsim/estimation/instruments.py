@@ -1,0 +1,64 @@
+"""Rows of a regularised inverse of the Hessian, as instruments: one residual weight per row and target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.estimation.gauss_newton import inverse_gram
+from semiparsim.parallel import Workers
+from semiparsim.stats.lasso import LassoProblem
+
+_TARGETS_PER_TASK = 64
+RELATIVE, ABSOLUTE = 0.5, 0.0
+
+
+def find_instruments(
+    design: FloatArray, targets: IntArray, selected: IntArray, workers: Workers
+) -> FloatArray:
+    """For each target, z with ``z'G_j = 1``, orthogonal to the other selected columns and nearly to all.
+
+    `design` is G with columns of mean square 1. A target that the others explain fully gets zeros.
+    """
+    n, p = design.shape
+    if len(targets) == 0:
+        return np.zeros((n, 0))
+    if p <= n / 10:
+        inverse = inverse_gram(design.T @ design)[:, targets]
+        inverse[:, n * inverse[targets, np.arange(len(targets))] > 1e10] = 0
+        return (inverse.T @ design.T).T
+    held = design[:, selected]
+    lasso = LassoProblem(design, precompute=50 * len(targets) > p and p * p <= 100 * design.size)
+    job = _Job(design, lasso, selected, held @ inverse_gram(held.T @ held), held)
+    size = _TARGETS_PER_TASK if 50 * len(targets) > p else 1
+    tasks = [targets[first : first + size] for first in range(0, len(targets), size)]
+    return np.hstack(workers.map(_nodewise_instruments, job, tasks, label="debiasing"))
+
+
+@dataclass(frozen=True)
+class _Job:
+    design: FloatArray
+    lasso: LassoProblem
+    selected: IntArray
+    duals: FloatArray  # each is orthogonal to all selected columns but its own
+    held: FloatArray
+
+
+def _nodewise_instruments(job: _Job, targets: IntArray) -> FloatArray:
+    """Lasso residuals of the targets on the other columns.
+
+    With the penalty proportional to the unexplained variance, ``|z'G_k|`` has the same bound for every
+    target, which is CLIME's constraint; unlike CLIME's, this problem always has a solution.
+    """
+    n, p = job.design.shape
+    bound = (RELATIVE if p < n else 2 * RELATIVE) * np.sqrt(np.log(p) / n)
+    rows = job.lasso.nodewise(targets, ABSOLUTE * bound, min(bound, 0.5), max_size=n // 3)
+    own = job.design[:, targets]
+    used = np.flatnonzero(rows.any(axis=0))
+    raw = own - (job.design @ rows.T if 2 * len(used) > p else job.design[:, used] @ rows[:, used].T)
+    instruments = raw - job.duals @ (job.held.T @ raw)
+    _, places, among_selected = np.intersect1d(targets, job.selected, return_indices=True)
+    duals = job.duals[:, among_selected]
+    instruments[:, places] += duals * ((duals * raw[:, places]).sum(axis=0) / (duals**2).sum(axis=0))
+    strength = np.einsum("ij,ij->j", instruments, own)
+    return instruments / np.where(np.abs(strength) > 1e-9 * n, strength, np.inf)
