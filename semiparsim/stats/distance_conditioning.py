@@ -17,7 +17,7 @@ _LEAST_LOG_WEIGHT = -140.0
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """The rows of one cell of the categorical variables, and a kernel around each distinct continuous value."""
+    """The rows of one cell of the categorical variables, and a kernel at each continuous value in it."""
 
     rows: IntArray
     weights: FloatArray  # of `rows`, with sum 1
@@ -72,7 +72,7 @@ class Conditioning:
         """Condition on the columns of `given`; the `categorical` ones hold codes."""
         exact = np.zeros(given.shape[1], dtype=bool) if categorical is None else categorical.copy()
         if bandwidth is None:
-            exact |= [len(np.unique(column)) <= 2 for column in given.T]
+            exact |= ((given == given.min(axis=0)) | (given == given.max(axis=0))).all(axis=0)
         cells = np.unique(np.c_[np.zeros(len(given)), given[:, exact]], axis=0, return_inverse=True)[
             1
         ].ravel()

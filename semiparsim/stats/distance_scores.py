@@ -63,16 +63,14 @@ class DistanceScorer:
 
     @property
     def width(self) -> int:
-        """The columns to score at once: enough to repay the set-up of the kernel weights, if there are any."""
+        """The columns to score at once: enough to repay the cost of setting up any kernel weights."""
         has_kernel = any(len(cell.anchors) > 1 for cell in self._cells)
         return max(64 if has_kernel else 16, _PIECE_CELLS // len(self._weights))
 
     def _check_size(self, *, vectors: bool) -> None:
         """Refuse data on which one score would take too long."""
         rows, centres = np.array([(len(cell.rows), len(cell.anchors)) for cell in self._cells], float).T
-        rounding = (
-            "Round the continuous columns of given, since equal values share the work, or use fewer rows."
-        )
+        rounding = "Round the columns of given, since equal values share the work, or use fewer rows."
         _require_work(centres @ rows, MAX_KERNEL_WEIGHTS, "kernel weights", rounding)
         if vectors:
             scalars = "Score one outcome and one column or factor at a time, or use fewer rows."
@@ -120,7 +118,7 @@ class DistanceScorer:
 
 
 def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) -> FloatArray:
-    """xy and xx for each row of `lines`, and then for `y` itself: shape (2, len(lines) + 1, neighbourhoods)."""
+    """xy and xx for each row of `lines`, then for `y`: shape (2, len(lines) + 1, neighbourhoods)."""
     ascending = np.argsort(y[cell.rows])
     rows = cell.rows[ascending]
     x = np.vstack([lines.take(rows, axis=1), y[rows]])
@@ -151,5 +149,5 @@ def _mean_ratio(xy: FloatArray, xx: FloatArray, yy: FloatArray, cell: Neighbourh
 def _require_work(needed: float, limit: float, unit: str, advice: str) -> None:
     if needed > limit:
         raise SizeLimitError(
-            f"Each distance correlation would need {needed:.2g} {unit}, and the limit is {limit:.2g}. {advice}"
+            f"Each score would need {needed:.2g} {unit}, and the limit is {limit:.2g}. {advice}"
         )
