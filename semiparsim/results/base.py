@@ -1,11 +1,14 @@
 """What coefficients and marginal effects share: a table of estimates, and every test of it."""
 
+import pickle
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.wrapper import ResultsWrapper
+from statsmodels.iolib.openfile import get_file_obj
 from statsmodels.stats.contrast import ContrastResults
 
 from semiparsim._typing import FloatArray, IntArray
@@ -19,6 +22,7 @@ from semiparsim.reporting.summary import TextSummary
 from semiparsim.results import contrasts
 from semiparsim.results.hypotheses import read_hypothesis
 from semiparsim.results.table import EstimateTable, labelled
+from semiparsim.saving import pack
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +31,7 @@ if TYPE_CHECKING:
 _PLOTTED_ROWS = 30
 
 
-class BaseResults(ResultsWrapper):
+class BaseResults(ResultsWrapper, ABC):
     """Jointly normal estimates. Every attribute is a fresh copy, so changing one changes nothing else."""
 
     # stargazer recognises results by the base class. Nothing is wrapped, so its forwarding is undone.
@@ -298,8 +302,43 @@ class BaseResults(ResultsWrapper):
         label = f"{self._describe().quantity}, with {100 * (1 - alpha):g}% {kind}"
         return draw_estimates(ax, frame, label, out_of=len(rows))
 
+    def save(self, fname: Any, remove_data: bool = False) -> None:
+        """Pickle the results, in a form that later releases can open.
+
+        Parameters
+        ----------
+        fname : str, path or binary file
+        remove_data : bool
+            Leave the rows of the data out of the file. These results keep theirs.
+        """
+        # Pickling comes first, so that a failure cannot leave an earlier file half overwritten.
+        content = pickle.dumps(self._without_rows() if remove_data else self, protocol=5)
+        with get_file_obj(fname, "wb") as file:
+            file.write(content)
+
+    @classmethod
+    def load(cls, fname: Any) -> Any:
+        """Open saved results. Any pickle can run code, so open only files that you trust."""
+        return super().load(fname)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from semiparsim.results import restore
+
+        return restore, (pack(*self._state()),)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} with {len(self._table.names):,} estimates; see summary()>"
+
+    @abstractmethod
     def _describe(self) -> Description:
-        raise NotImplementedError
+        """The words around the table."""
+
+    @abstractmethod
+    def _state(self) -> tuple[str, dict[str, Any]]:
+        """The kind of results, and what `restore` needs to rebuild them."""
+
+    def _without_rows(self) -> "BaseResults":
+        return self
 
     def _limits(self, rows: IntArray, alpha: float, simultaneous: bool, draws: int = DRAWS) -> FloatArray:
         table = self._table

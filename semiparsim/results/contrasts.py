@@ -173,6 +173,6 @@ def _check_reachable(table: EstimateTable, hypothesis: Hypothesis, jointly: bool
     needed: FloatArray = np.asarray(shortest(table.on_sphere))
     if needed.max() > 1 - 1e-12:
         raise UntestableError(
-            f"Cannot test the hypothesis on the unit scale: it needs coefficients of length {needed.max():.4g} "
-            f"or more, and only values inside length 1 can be tested. {_OTHER_SCALE}"
+            f"Cannot test the hypothesis on the unit scale: it needs coefficients of length at least "
+            f"{needed.max():.4g}, and only values inside length 1 can be tested. {_OTHER_SCALE}"
         )

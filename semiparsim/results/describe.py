@@ -112,13 +112,13 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
     family = record.fit.mean.family
     if record.scale == "outcome":
         peer = "OLS" if family.is_linear else f"a GLM with a {family.link} link"
-        yield f"On the outcome scale, coefficients read like those of {peer}, and match them if the link is linear."
+        yield f"Coefficients read like those of {peer}, and match them if the fitted link is straight."
     elif not isinstance(record.scale, str):
-        yield f"Coefficients are relative to that of {data.names[record.scale]!r}, which is 1 and has no test."
+        yield f"Coefficients are ratios to that of {data.names[record.scale]!r}, which is 1 with no test."
     elif coefficients.table.on_sphere is None:
-        yield "An empty index has no direction, so unit length is arbitrary here: only tests of zero have meaning."
+        yield "An empty index has no direction, so unit length is arbitrary: use only the tests of zero."
     else:
-        yield "On the unit scale, the index's coefficients have length 1, so they depend on each column's units."
+        yield "The selected coefficients have length 1, so all depend on each column's units."
     if coefficients.anchor_statistic is not None and abs(coefficients.anchor_statistic) < WEAK_ANCHOR:
         yield weak_anchor_note(data.names[int(record.scale)], coefficients.anchor_statistic)
 

@@ -47,9 +47,9 @@ class MarginalEffects(BaseResults):
     def _describe(self) -> Description:
         return self._description
 
-    def _state(self) -> dict[str, Any]:
+    def _state(self) -> tuple[str, dict[str, Any]]:
         parts = {"table": self._table, "description": self._description, "labels": self._labels}
-        return parts | {"outcome": self._outcome, "nobs": self.nobs}
+        return "marginal effects", parts | {"outcome": self._outcome, "nobs": self.nobs}
 
 
 def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> MarginalEffects:

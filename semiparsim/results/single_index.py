@@ -153,7 +153,7 @@ class SingleIndexResults(BaseResults):
         SingleIndexResults
             New results. Predictions, marginal effects and partially linear terms do not change.
         """
-        results = self._build(self.model, replace(self._record, scale=read_scale(how, self._data)))
+        results = self.from_record(self.model, replace(self._record, scale=read_scale(how, self._data)))
         results._warn_of_weak_anchor(stacklevel=3)
         return results
 
@@ -241,11 +241,18 @@ class SingleIndexResults(BaseResults):
 
         Estimates, tests, summaries, `normalize`, `link` and `predict` on new rows still work.
         """
+        vars(self).update(vars(self._without_rows()))
+
+    def _without_rows(self) -> "SingleIndexResults":
         fit = replace(self._record.fit, linearization=None)
-        self._attach(self.model.without_rows(), replace(self._record, fit=fit))
+        return self.from_record(self.model.without_rows(), replace(self._record, fit=fit))
 
     @classmethod
-    def _build(cls, model: "SingleIndexModel", record: FitRecord) -> "SingleIndexResults":
+    def from_record(cls, model: "SingleIndexModel", record: FitRecord) -> "SingleIndexResults":
+        """The results of a fit that is already recorded.
+
+        :meta private:
+        """
         results = cls.__new__(cls)
         results._attach(model, record)
         return results
@@ -268,8 +275,8 @@ class SingleIndexResults(BaseResults):
     def _describe(self) -> Description:
         return describe_fit(self._record, self._data, self._coefficients)
 
-    def _state(self) -> dict[str, Any]:
-        return {"data": self._data, "record": self._record}
+    def _state(self) -> tuple[str, dict[str, Any]]:
+        return "fit", {"data": self._data, "record": self._record}
 
     def _rows(self, what: str) -> ModelData:
         if not self._data.has_rows:
