@@ -1,0 +1,1 @@
+"""Timings and Monte Carlo studies. Run one with ``python -m benchmarks.<name>``."""

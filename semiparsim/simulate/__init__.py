@@ -1,0 +1,20 @@
+"""Simulation designs whose truth is known, and a Monte Carlo runner."""
+
+from semiparsim.simulate.covariates import Covariates
+from semiparsim.simulate.design import PAPER_DESIGNS, Design, Draw
+from semiparsim.simulate.estimators import Answer, Intervals, SingleIndex, cross_validated_lasso
+from semiparsim.simulate.runner import monte_carlo
+from semiparsim.simulate.truth import Truth
+
+__all__ = [
+    "PAPER_DESIGNS",
+    "Answer",
+    "Covariates",
+    "Design",
+    "Draw",
+    "Intervals",
+    "SingleIndex",
+    "Truth",
+    "cross_validated_lasso",
+    "monte_carlo",
+]

@@ -1,0 +1,130 @@
+"""Monte Carlo studies."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim.parallel import Workers
+from semiparsim.pilots.options import check_count
+from semiparsim.simulate.design import Design, Draw
+from semiparsim.simulate.estimators import Answer, SingleIndex
+from semiparsim.simulate.measures import measure
+from semiparsim.simulate.truth import Truth
+
+Estimator = Callable[[Draw], Any]
+
+
+@dataclass(frozen=True)
+class _Study:
+    designs: dict[str, Any]
+    truths: dict[str, Truth]
+    estimators: Mapping[str, Estimator]
+    random_state: int
+    record_failures: bool
+
+
+def monte_carlo(
+    designs: Any,
+    estimators: Mapping[str, Estimator] | None = None,
+    *,
+    replications: int = 200,
+    random_state: int = 0,
+    record_failures: bool = False,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Run estimators on the same simulated data sets, and measure each against the truth.
+
+    Parameters
+    ----------
+    designs : design, list of designs, or dict from label to design
+        A design is a name, a `Design`, or any object with ``name``, ``truth`` and ``draw(rng)``.
+    estimators : dict from label to callable, optional
+        Each takes a `Draw` and returns an `Answer`, or just a direction. By default, ``SingleIndex()``.
+    replications : int
+        Data sets per design.
+    random_state : int
+        A data set depends only on this, the design's label and the replication's number.
+    record_failures : bool
+        Put an estimator's exception in the column ``failure`` and go on. Otherwise it is raised.
+    n_jobs : int, optional
+        The number of processes; -1 means one per core. An open Dask client takes the work unless this is 1.
+    progress : bool, optional
+        Whether to show a bar. None shows one on long work in a terminal or notebook.
+
+    Returns
+    -------
+    DataFrame
+        One row per design, replication and estimator. :doc:`/simulate` describes the columns.
+    """
+    check_count("replications", replications, 1)
+    check_count("random_state", random_state, 0)
+    workers = Workers(n_jobs, progress)
+    estimators = {"default": SingleIndex()} if estimators is None else estimators
+    if not isinstance(estimators, Mapping) or not estimators or not all(map(callable, estimators.values())):
+        raise TypeError("estimators must be a dict from labels to functions of a Draw.")
+    labelled = _labelled(designs)
+    truths = {label: design.truth for label, design in labelled.items()}
+    study = _Study(labelled, truths, estimators, random_state, record_failures)
+    tasks = [(label, number) for label in labelled for number in range(replications)]
+    batches = workers.map(_replicate, study, tasks, label="Replications", prefer="processes")
+    return pd.DataFrame([row for batch in batches for row in batch])
+
+
+def _labelled(designs: Any) -> dict[str, Any]:
+    def read(design: Any) -> Any:
+        return Design.from_name(design) if isinstance(design, str) else design
+
+    if isinstance(designs, Mapping):
+        return {label: read(design) for label, design in designs.items()}
+    given = designs if isinstance(designs, Iterable) and not isinstance(designs, str) else [designs]
+    labelled = {}
+    for design in given:
+        label = design if isinstance(design, str) else design.name
+        if label in labelled:
+            raise ValueError(f"Two designs are called {label!r}. Pass a dict to give them different labels.")
+        labelled[label] = read(design)
+    return labelled
+
+
+def _replicate(study: _Study, task: tuple[str, int]) -> list[dict[str, Any]]:
+    label, number = task
+    design = study.designs[label]
+    rng = np.random.default_rng([study.random_state, zlib.crc32(str(label).encode()), number])
+    data, fresh = _read_only(design.draw(rng)), cache(lambda: _read_only(design.draw(rng)))
+    rows = []
+    for name, estimator in study.estimators.items():
+        row: dict[str, Any] = {"design": label, "estimator": name, "replication": number}
+        try:
+            row |= _assess(estimator, data, study.truths[label], fresh)
+            failure = None
+        except Exception as error:
+            if not study.record_failures:
+                error.add_note(f"In estimator {name!r}, design {label!r}, replication {number}.")
+                raise
+            failure = f"{type(error).__name__}: {error}"
+        rows.append(row | {"failure": failure} if study.record_failures else row)
+    return rows
+
+
+def _assess(estimator: Estimator, data: Draw, truth: Truth, fresh: Callable[[], Draw]) -> dict[str, float]:
+    start = time.perf_counter()
+    answer = estimator(data)
+    seconds = time.perf_counter() - start
+    return measure(answer if isinstance(answer, Answer) else Answer(answer), truth, fresh) | {
+        "seconds": seconds
+    }
+
+
+def _read_only(data: Draw) -> Draw:
+    """So that no estimator changes what the next one sees."""
+    views = {name: value.view() for name, value in vars(data).items() if isinstance(value, np.ndarray)}
+    for view in views.values():
+        view.flags.writeable = False
+    return Draw(**vars(data) | views)
