@@ -8,6 +8,7 @@ from semiparsim.pilots.monotone import Monotone
 from semiparsim.pilots.plan_vershynin import PlanVershynin
 from semiparsim.pilots.protocol import Pilot, PilotRun
 from semiparsim.pilots.run import run_pilot
+from semiparsim.pilots.screened import Screened
 from semiparsim.pilots.second_order import SecondOrder
 from semiparsim.pilots.sir import LassoSIR
 from semiparsim.sample import Sample
@@ -23,6 +24,7 @@ __all__ = [
     "PilotRun",
     "PlanVershynin",
     "Sample",
+    "Screened",
     "SecondOrder",
     "run_pilot",
 ]

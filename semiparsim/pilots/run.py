@@ -12,6 +12,7 @@ from semiparsim.parallel import Workers
 from semiparsim.pilots.copula import CopulaScore
 from semiparsim.pilots.protocol import Pilot, PilotRun
 from semiparsim.pilots.registry import NAMED, resolve_pilot
+from semiparsim.pilots.screened import Screened
 from semiparsim.pilots.second_order import SecondOrder
 from semiparsim.sample import Sample
 
@@ -27,7 +28,7 @@ def run_pilot(pilot: str | Pilot, sample: Sample, *, as_start: bool, workers: Wo
     skip their cross-validation, and may give zeros.
     """
     pilot = resolve_pilot(pilot)
-    screen = pilot if type(pilot).__name__ == "Screened" else _automatic_screen(pilot, sample, as_start)
+    screen = pilot if isinstance(pilot, Screened) else _automatic_screen(pilot, sample, as_start)
     if screen is None:
         return _run_unscreened(pilot, sample, as_start)
     columns = screen.columns(sample, workers)
@@ -37,17 +38,13 @@ def run_pilot(pilot: str | Pilot, sample: Sample, *, as_start: bool, workers: Wo
     return replace(run, screened_to=run.screened_to or len(columns))
 
 
-def _automatic_screen(pilot: Pilot, sample: Sample, as_start: bool) -> Any:
+def _automatic_screen(pilot: Pilot, sample: Sample, as_start: bool) -> Screened | None:
     # A correlation screen would drop the very columns that the second-order pilot looks for.
     if not _is_named(pilot) or isinstance(pilot, SecondOrder):
         return None
     n, p = sample.exog.shape
     limit = _COPULA_START_COLUMNS if as_start and isinstance(pilot, CopulaScore) else _MAX_COLUMNS
-    if p <= limit:
-        return None
-    from semiparsim.pilots.screened import Screened
-
-    return Screened(pilot, method="sis", size=min(n, limit // 2))
+    return Screened(pilot, method="sis", size=min(n, limit // 2)) if p > limit else None
 
 
 def _is_named(pilot: Pilot) -> bool:
