@@ -48,17 +48,29 @@ class Score:
 
 
 def estimate_score(
-    x: FloatArray, weights: FloatArray, trim: float, lam: float | None, bandwidths: FloatArray | None
+    x: FloatArray,
+    weights: FloatArray,
+    trim: float,
+    lam: float | None = None,
+    bandwidths: FloatArray | None = None,
+    coarse: BoolArray | None = None,
 ) -> Score:
-    """Liu and Tao's equation (2.1) on columns that are not constant. None stands for their tuning values."""
+    """Liu and Tao's equation (2.1) on columns that are not constant.
+
+    `lam` and `bandwidths`, in standard deviations, default to the paper's. `coarse` marks the columns
+    that had heavy ties before an adjustment hid them.
+    """
     n, q = x.shape
     standard, _, scale = standardize(x, weights)
     order = np.argsort(np.ascontiguousarray(x.T), axis=1)
     cells = order + n * np.arange(q)[:, None]
     ordered, share = standard.T.ravel()[cells], (weights / weights.sum())[order]
     repeats = np.diff(ordered, axis=1) == 0
-    widths = _bandwidths(ordered, repeats) if bandwidths is None else bandwidths / scale
-    density, slope = kernel_densities(ordered, share, widths)
+    if bandwidths is None:
+        # Ties would shrink Sheather and Jones's bandwidth to nothing; the normal reference bridges them.
+        floor = 1.06 * n**-0.2 * (has_heavy_ties(ordered) if coarse is None else coarse)
+        bandwidths = np.maximum(sheather_jones_sorted(ordered), floor)
+    density, slope = kernel_densities(ordered, share, bandwidths)
     levels = _mid_levels(share, repeats)
 
     def by_row(sorted_values: FloatArray) -> FloatArray:
@@ -72,13 +84,12 @@ def estimate_score(
     stretch = by_row(density) * np.sqrt(2 * np.pi) * np.exp(normal**2 / 2)
     values = (by_row(slope / density) + normal * stretch) / twins - (precision @ normal.T).T * stretch
     kept = by_row(np.abs(levels - 0.5) < 0.5 - trim + _ROUNDING)
-    return Score(values / scale, kept, widths * scale, correlation, precision, bounds)
+    return Score(values / scale, kept, bandwidths * scale, correlation, precision, bounds)
 
 
-def _bandwidths(ordered: FloatArray, repeats: BoolArray) -> FloatArray:
-    """Sheather and Jones's, but no less than the normal reference where ties would shrink it to nothing."""
-    floor = 1.06 * ordered.shape[1] ** -0.2 * (repeats.mean(axis=1) > _HEAVY_TIES)
-    return np.maximum(sheather_jones_sorted(ordered), floor)
+def has_heavy_ties(ordered: FloatArray) -> BoolArray:
+    """Whether each sorted row repeats many of its values."""
+    return (ordered[:, 1:] == ordered[:, :-1]).mean(axis=1) > _HEAVY_TIES
 
 
 def _mid_levels(share: FloatArray, repeats: BoolArray) -> FloatArray:

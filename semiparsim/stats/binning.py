@@ -10,8 +10,8 @@ from semiparsim._typing import FloatArray, IntArray
 class Bins(NamedTuple):
     """Points on a grid with unit steps, each shared between the node to its `left` and the next one."""
 
-    left: IntArray  # (k, n)
-    share: FloatArray  # (k, n), the part that goes to the next node
+    left: IntArray  # (k, n) for k samples, or (n,)
+    share: FloatArray  # the part that goes to the next node
     edges: IntArray  # (k + 1,), where each sample's stretch of the grid starts
 
     def count(self, weights: FloatArray | float = 1.0) -> FloatArray:
@@ -24,6 +24,13 @@ class Bins(NamedTuple):
     def read(self, at_nodes: FloatArray) -> FloatArray:
         """Interpolate values at the nodes back to the points."""
         return at_nodes[self.left] + self.share * np.diff(at_nodes)[self.left]
+
+
+def bin_evenly(x: FloatArray, low: float, high: float, nodes: int) -> Bins:
+    """One sample on `nodes` even nodes from `low` to `high`. Points outside move to the ends."""
+    places = ((x - low) * ((nodes - 1) / (high - low))).clip(0, nodes - 1)
+    left = np.minimum(places.astype(np.int64), nodes - 2)
+    return Bins(left, places - left, np.array([0, nodes]))
 
 
 def bin_sorted(samples: FloatArray, steps: FloatArray, reach: int) -> Bins:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.exceptions import ConvergenceWarning
+from semiparsim.limits import require_memory
 from semiparsim.stats.clime_homotopy import follow_columns
 from semiparsim.stats.inputs import finite_array
 
@@ -88,6 +89,7 @@ def solve_clime(
         raise ValueError(f"lam must be finite and at least 0, not {lam}.")
     if solver not in _SOLVERS:
         raise ValueError(f"Unknown solver {solver!r}. Choose from {_SOLVERS}.")
+    require_memory(64 * p**2, f"CLIME on {p:,} columns", "Screen the columns first.")
     unit = np.abs(square).max() or 1.0
     square = square / unit
     if solver == "homotopy":
@@ -150,7 +152,7 @@ def _smallest_bound(matrix: FloatArray, target: FloatArray) -> float:
 
 
 def _linear_program(cost: FloatArray, constraints: FloatArray, limits: FloatArray) -> FloatArray | None:
-    """The x that minimises ``cost @ x`` subject to ``constraints @ x <= limits``, or None if there is none."""
+    """The x that minimises ``cost @ x`` subject to ``constraints @ x <= limits``, or None if none does."""
     import cvxopt
 
     options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-9}

@@ -105,11 +105,11 @@ def _follow(
         for i in range(p):
             if abs(gradient[i] + step * rate[i]) > 1 and in_support[i] == 0 and abs(rate[i]) > _TINY * length:
                 step, entering = ((1.0 if rate[i] > 0 else -1.0) - gradient[i]) / rate[i], i
-        if entering < 0:  # the dual is unbounded, so no smaller bound is feasible
-            return bound
         for b in range(size):
             if move[b] * side[b] < -_TINY * length and -multiplier[tight[b]] / move[b] < step:
                 step, released = -multiplier[tight[b]] / move[b], b
+        if entering < 0 and released < 0:  # the dual is unbounded, so no smaller bound is feasible
+            return bound
         for b in range(size):
             multiplier[tight[b]] += step * move[b]
         for i in range(p):

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.limits import require_memory
 from semiparsim.stats.inputs import finite_array
 
 # Up to here, comparing all pairs of rows 64 at a time beats counting in O(n log n).
@@ -40,6 +41,7 @@ def kendall_matrix(x: ArrayLike) -> FloatArray:
     if n < 2:
         raise ValueError("Kendall's tau needs at least 2 rows.")
     orders, tied = _break_ties(columns)
+    require_memory(32 * len(orders) ** 2, f"The Kendall matrix of {p:,} columns", "Screen the columns first.")
     discordant = _discordant_by_bits(orders) if n <= _MAX_ROWS_FOR_BITS else _discordant_by_tree(orders)
     net = n * (n - 1) / 2 - 2 * (discordant + discordant.T)
     # A tied pair counts +1 in one of a column's two orders and -1 in the other, so it averages out.
