@@ -1,9 +1,11 @@
 """The one place that sets up numba."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -17,3 +19,22 @@ def jit(function: Kernel) -> Kernel:
         return cast(Kernel, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # numba found no writable cache folder
         return cast(Kernel, numba.njit(**_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once. numba sends this event only when its cache has no machine code."""
+
+    shown = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.shown and started.data["dispatcher"].__module__.startswith("semiparsim."):
+            self.shown = True
+            print(
+                "semiparsim: compiling on first use; this takes a few seconds.", file=sys.stderr, flush=True
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,6 +1,7 @@
 """The package's errors and warnings. Filter all the warnings through `SemiparsimWarning`."""
 
-from collections.abc import Iterable, Sequence
+import difflib
+from collections.abc import Collection, Iterable, Sequence
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -8,6 +9,20 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     quoted = [repr(str(item)) for item in items]
     more = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + more
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `known`, or nothing."""
+    folded = {name.strip().lower(): name for name in known}
+    nearest = difflib.get_close_matches(str(word).lower(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not one of `choices`, and list them."""
+    if not isinstance(value, str) or value not in choices:
+        valid = listing(choices, len(choices))
+        raise ValueError(f"Unknown {option} {value!r}; choose from {valid}.{suggestion(value, choices)}")
 
 
 class ColumnError(ValueError):

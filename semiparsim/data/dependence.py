@@ -1,0 +1,81 @@
+"""From ``cov_type`` and ``cov_kwds`` to a `Covariance` on the fitted rows."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import IntArray
+from semiparsim.data.convert import as_frame, is_table
+from semiparsim.data.table import Table
+from semiparsim.data.text import check_spelling
+from semiparsim.exceptions import check_choice, listing
+from semiparsim.inference.covariance import COV_TYPES, Covariance
+
+MIN_CLUSTERS = 3
+_KEYS = {"cluster": "groups", "HAC": "maxlags"}
+
+
+def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Table) -> Covariance:
+    """Check the two options against each other and the data."""
+    kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type).lower(), cov_type)
+    check_choice("cov_type", kind, COV_TYPES)
+    if not isinstance(cov_kwds, Mapping | None):
+        raise TypeError(
+            f"cov_kwds must be a dict, such as {{'groups': 'firm'}}; got {type(cov_kwds).__name__}."
+        )
+    options, key = dict(cov_kwds or {}), _KEYS.get(kind)
+    if unused := [name for name in options if name != key]:
+        raise ValueError(
+            f"cov_type={kind!r} does not use the cov_kwds {listing(unused)}. "
+            "cov_type='cluster' takes 'groups', and cov_type='HAC' takes 'maxlags'."
+        )
+    if key is None:
+        return Covariance(kind)
+    if options.get(key) is None:
+        raise ValueError(f"cov_type={kind!r} needs cov_kwds={{{key!r}: ...}}.")
+    if kind == "HAC":
+        return Covariance(kind, maxlags=_checked_lags(options[key], len(table)))
+    codes = [_cluster_codes(part, table) for part in clusterings(options[key])]
+    return Covariance(kind, groups=tuple(sorted(codes, key=np.max)))
+
+
+def clusterings(groups: Any) -> list[Any]:
+    """`groups` as one or two clusterings, each a column's name, a Series or an array."""
+    if isinstance(groups, pd.DataFrame):
+        parts = [column for _, column in groups.items()]
+    elif is_table(groups):
+        parts = [column.array for _, column in as_frame(groups).items()]
+    elif isinstance(groups, list | tuple) and len(groups) <= MIN_CLUSTERS:
+        parts = list(groups)
+    elif np.ndim(groups) == 2:
+        parts = list(np.asarray(groups).T)
+    else:
+        parts = [groups]
+    if len(parts) not in (1, 2):
+        raise ValueError(f"groups must be one column, or two for two-way clustering; it has {len(parts):,}.")
+    return parts
+
+
+def _cluster_codes(spec: Any, table: Table) -> IntArray:
+    values = table.lookup(spec, "groups")
+    name = "groups" if values.name is None else str(values.name)
+    codes, clusters = pd.factorize(values, sort=True)
+    if gaps := int((codes < 0).sum()):
+        raise ValueError(
+            f"The cluster groups in {name!r} are missing for {gaps:,} of the fitted rows. Drop or fill those rows."
+        )
+    check_spelling(name, clusters.tolist())
+    if len(clusters) < MIN_CLUSTERS:
+        raise ValueError(
+            f"Too few clusters: clustered errors need at least {MIN_CLUSTERS} groups, and {name!r} has {len(clusters)}."
+        )
+    return codes
+
+
+def _checked_lags(maxlags: Any, n: int) -> int:
+    if isinstance(maxlags, bool) or not isinstance(maxlags, numbers.Integral) or not 0 <= int(maxlags) < n:
+        raise ValueError(f"maxlags must be an integer from 0 to {n - 1:,}; got {maxlags!r}.")
+    return int(maxlags)

@@ -1,0 +1,176 @@
+"""How to build a model's columns from data. A design holds no rows, and pickles as plain state."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.data.coding import Block
+from semiparsim.data.convert import as_frame, complete_rows, is_table, numeric_matrix
+from semiparsim.data.expression import Expression
+from semiparsim.data.factors import Values, as_numbers, factor_values, is_missing, level_codes, take_rows
+from semiparsim.data.syntax import Factor
+from semiparsim.data.table import Table
+from semiparsim.exceptions import listing
+
+# The complete rows' columns, which rows those are, and the labels of all rows.
+Built = tuple[FloatArray, BoolArray, pd.Index | None]
+_C_CALL = re.compile(r"\bC\(([^,():]+)(,[^:]*)?\)")
+
+
+@dataclass(frozen=True)
+class ArrayDesign:
+    """Columns that the caller gave as they are."""
+
+    labels: pd.Index
+    is_named: bool  # whether new tables are matched by name, not by position
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns' names."""
+        return _distinct([str(label) for label in self.labels.tolist()])
+
+    @property
+    def terms(self) -> dict[str, IntArray]:
+        """Each column is a term."""
+        return dict(zip(self.names, np.arange(len(self.names))[:, None], strict=True))
+
+    def build(self, data: Any) -> Built:
+        """The columns of new rows. A vector is one row, unless the model has one column."""
+        is_labelled = isinstance(data, pd.Series) and self.is_named and data.index.isin(self.labels).any()
+        if is_table(data) or (is_labelled and (len(self.names) > 1 or len(data) == 1)):
+            data = self._in_order(as_frame(data))
+        elif np.ndim(data) < 2 and (len(self.names) > 1 or np.ndim(data) == 0):
+            data = np.reshape(np.asarray(data), (1, -1))
+        values, _, index = numeric_matrix(data)
+        if values.shape[1] != len(self.names):
+            raise ValueError(
+                f"The new data have {values.shape[1]:,} columns; the model has {len(self.names):,}."
+            )
+        complete = complete_rows(values, self.names, "drop")
+        return values if complete.all() else values[complete], complete, index
+
+    def _in_order(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if frame.columns.equals(self.labels):
+            return frame
+        table = Table.of(frame)
+        if not self.is_named and not all(name in table for name in self.names):
+            return frame
+        return frame.iloc[:, [table.position(name) for name in self.names]]
+
+
+@dataclass(frozen=True)
+class FormulaDesign:
+    """The columns of a formula."""
+
+    names: list[str]
+    terms: dict[str, IntArray]
+    plain: dict[str, int]  # numeric columns of the data that are terms by themselves -> their place
+    blocks: list[tuple[int, Block]]  # all other terms, each with the place of its first column
+    expressions: dict[Factor, Expression]  # the factors of the blocks
+    levels: dict[Factor, list[Any]]  # of the categorical ones
+
+    @classmethod
+    def of(
+        cls, blocks: Sequence[Block], expressions: dict[Factor, Expression], levels: dict[Factor, list[Any]]
+    ) -> "FormulaDesign":
+        """Lay out `blocks` side by side. Those whose factor has no expression are plain columns."""
+        names: list[str] = []
+        terms, plain, placed = {}, {}, []
+        for block in blocks:
+            terms[block.term] = (terms.get(block.term, (len(names),))[0], len(names) + len(block.names))
+            if block.factors[0] in expressions:
+                placed.append((len(names), block))
+            else:
+                plain[block.factors[0].source] = len(names)
+            names += block.names
+        columns = {term: np.arange(*span) for term, span in terms.items()}
+        return cls(_distinct(names), columns, plain, placed, expressions, levels)
+
+    @property
+    def labels(self) -> pd.Index:
+        """The names as an index."""
+        return pd.Index(self.names)
+
+    @property
+    def variables(self) -> set[str]:
+        """The names of the data that the design reads."""
+        return set(self.plain).union(
+            *(expression.variables.values() for expression in self.expressions.values())
+        )
+
+    def term_spelt(self, text: str) -> str | None:
+        """The term that `text` means, whatever its spaces and the order of its factors; ``g`` may mean ``C(g)``."""
+        wanted = sorted(_bare(text).split(":"))
+        exact = [term for term in self.terms if sorted(_bare(term).split(":")) == wanted]
+        unwrapped = [
+            term for term in self.terms if sorted(_C_CALL.sub(r"\1", _bare(term)).split(":")) == wanted
+        ]
+        return next(iter(exact + unwrapped), None)
+
+    def build(self, data: Any) -> Built:
+        """The columns of new rows."""
+        table = Table.of(data)
+        values = {factor: factor_values(expression, table) for factor, expression in self.expressions.items()}
+        complete = np.ones(len(table), dtype=bool)
+        for _, gaps in find_gaps(table, list(self.plain), values):
+            complete &= ~gaps
+        values = {factor: take_rows(value, complete) for factor, value in values.items()}
+        return self.matrix(table.take(complete), values), complete, table.rows.labels
+
+    def matrix(self, table: Table, values: Mapping[Factor, Values]) -> FloatArray:
+        """The columns for complete rows, whose factors have these `values`."""
+        exog = np.empty((len(table), len(self.names)), order="F")
+        if not len(table):
+            return exog
+        places = list(self.plain.values())
+        for among, columns in table.numeric_blocks(list(self.plain)):
+            exog[:, places[among]] = columns
+        inputs = {factor: self.encode(factor, value) for factor, value in values.items()}
+        with np.errstate(invalid="ignore"):
+            for first, block in self.blocks:
+                exog[:, first : first + len(block.names)] = block.build(inputs)
+        _refuse_infinite(exog, self.names)
+        return exog
+
+    def encode(self, factor: Factor, values: Values) -> np.ndarray:
+        """What a `Block` takes for this factor: level codes or a matrix."""
+        if factor in self.levels:
+            return level_codes(values, self.levels[factor], factor.name)
+        return as_numbers(values, factor.name)
+
+
+def find_gaps(
+    table: Table, plain: Sequence[str], values: Mapping[Factor, Values]
+) -> Iterator[tuple[str, BoolArray]]:
+    """Each plain column or factor that has missing values, with the rows that lack it."""
+    for among, columns in table.numeric_blocks(plain):
+        gaps = np.isnan(columns)
+        for j in np.flatnonzero(gaps.any(axis=0)):
+            yield plain[among.start + j], gaps[:, j]
+    for factor, value in values.items():
+        if (gaps := is_missing(value)).any():
+            yield factor.name, gaps
+
+
+def _refuse_infinite(exog: FloatArray, names: Sequence[str]) -> None:
+    # The rows are complete, so a NaN here is an infinity times zero.
+    if not complete_rows(exog, names, "drop").all():
+        complete_rows(np.where(np.isnan(exog), np.inf, exog), names, "drop")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"More than one column is named {listing(repeated)}. Give each column its own name.")
+    return names
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\s`]", "", text)

@@ -1,0 +1,160 @@
+"""From a formula and a table to the outcome and the design matrix of the complete rows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import BoolArray, FloatArray
+from semiparsim.data.coding import code_terms, count_columns
+from semiparsim.data.convert import missing_error
+from semiparsim.data.design import FormulaDesign, find_gaps
+from semiparsim.data.expression import Expression, Labels
+from semiparsim.data.factors import Values, factor_values, find_levels, is_missing, take_rows
+from semiparsim.data.rows import Rows
+from semiparsim.data.syntax import Factor, Term, parse_terms, split_sides
+from semiparsim.data.table import Table
+from semiparsim.exceptions import listing
+from semiparsim.limits import require_memory
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """A formula on its complete rows."""
+
+    outcomes: list[pd.Series]  # one per column of the left side, named, and of any dtype
+    exog: FloatArray
+    design: FormulaDesign
+    table: Table
+    complete: BoolArray  # which of the given rows these are
+
+    @property
+    def outcome(self) -> pd.Series:
+        """The only outcome."""
+        if len(self.outcomes) != 1:
+            names = listing(outcome.name for outcome in self.outcomes)
+            raise ValueError(
+                f"The formula must have one outcome; it has {names or 'none'}. Put arithmetic in I()."
+            )
+        return self.outcomes[0]
+
+    @property
+    def rows(self) -> Rows:
+        """The complete rows among the caller's."""
+        return self.table.rows
+
+
+def evaluate_formula(
+    formula: str,
+    data: Any,
+    namespace: Mapping[str, Any],
+    *,
+    missing: str = "drop",
+    reserved: Collection[str] = (),
+) -> Evaluated:
+    """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and the `reserved` columns."""
+    table = data if isinstance(data, Table) else Table.of(data)
+    left, right = split_sides(formula)
+    outcomes = [factor for term in parse_terms(left, table) for factor in term]
+    expressions, table = _resolve(outcomes, table, namespace)
+    taken = {name for expression in expressions.values() for name in expression.variables.values()}
+    dot = [name for name in table.positions if name not in taken and name not in reserved]
+    terms = parse_terms(right, table, dot)
+    if (outcomes and (outcomes[0],) in terms) or not terms:
+        cause = f"has the outcome {outcomes[0].name!r} among its regressors" if terms else "has no regressors"
+        raise ValueError(f"The formula {cause}.")
+    plain, factors = _split_plain(terms, table)
+    regressors, table = _resolve(factors, table, namespace)
+    expressions |= regressors
+    values, complete = _evaluate_complete(expressions, plain, table, missing)
+    table = table.take(complete)
+    given = {factor: values[factor] for factor in regressors}
+    design = _design(terms, regressors, given, len(table))
+    return Evaluated(
+        outcomes=[column for factor in outcomes for column in _outcome_columns(factor, values[factor])],
+        exog=design.matrix(table, given),
+        design=design,
+        table=table,
+        complete=complete,
+    )
+
+
+def _split_plain(terms: Sequence[Term], table: Table) -> tuple[list[str], list[Factor]]:
+    """The numeric columns that appear only as terms of their own, which are read in bulk, and the other factors."""
+    numeric = table.numeric_names()
+    others = dict.fromkeys(
+        factor
+        for term in terms
+        for factor in term
+        if len(term) > 1 or not factor.is_column or factor.source not in numeric
+    )
+    return [term[0].source for term in terms if term[0] not in others], list(others)
+
+
+def _resolve(
+    factors: Sequence[Factor], table: Table, namespace: Mapping[str, Any]
+) -> tuple[dict[Factor, Expression], Table]:
+    expressions = {}
+    for factor in factors:
+        expressions[factor], table = Expression.resolve(factor, table, namespace)
+    return expressions, table
+
+
+def _evaluate_complete(
+    expressions: Mapping[Factor, Expression], plain: Sequence[str], table: Table, missing: str
+) -> tuple[dict[Factor, Values], BoolArray]:
+    """The factors' values on the complete rows, from which alone the stateful transforms learn."""
+    complete = np.ones(len(table), dtype=bool)
+    values = {
+        factor: factor_values(expression, table, complete) for factor, expression in expressions.items()
+    }
+    counts = {}
+    for name, gaps in find_gaps(table, plain, values):
+        counts[name] = gaps.sum()
+        complete &= ~gaps
+    if counts and missing == "raise":
+        raise missing_error(list(counts))
+    if not complete.any():
+        worst = listing(sorted(counts, key=counts.__getitem__, reverse=True), 3)
+        raise ValueError(
+            f"No rows are complete; most values are missing in {worst}."
+            if counts
+            else "The data have no rows."
+        )
+    for factor, expression in expressions.items():
+        if counts and expression.states:
+            values[factor] = factor_values(expression, table, complete)
+            complete = complete & ~is_missing(values[factor])
+    return {factor: take_rows(value, complete) for factor, value in values.items()}, complete
+
+
+def _design(
+    terms: Sequence[Term], expressions: dict[Factor, Expression], values: Mapping[Factor, Values], n: int
+) -> FormulaDesign:
+    levels = {
+        factor: find_levels(value, factor.name)
+        for factor, value in values.items()
+        if isinstance(value, Labels)
+    }
+    widths = {
+        factor: len(levels[factor]) if isinstance(value, Labels) else value.shape[1]
+        for factor, value in values.items()
+    }
+    width = count_columns(terms, widths)
+    advice = "Use fewer terms."
+    if levels:
+        widest = max(levels, key=widths.__getitem__)
+        advice = f"Use fewer terms or levels: {widest.name!r} has {widths[widest]:,}."
+    require_memory(8.0 * n * width, f"The formula's {n:,} rows by {width:,} columns", advice)
+    return FormulaDesign.of(code_terms(terms, values, levels), expressions, levels)
+
+
+def _outcome_columns(factor: Factor, values: Values) -> list[pd.Series]:
+    if isinstance(values, Labels):
+        as_given = not values.is_explicit
+        column = values.values if as_given else pd.Series(pd.Categorical(values.values, values.levels))
+        return [column.rename(factor.name)]
+    names = [factor.name] if values.shape[1] == 1 else [f"{factor.name}[{j}]" for j in range(values.shape[1])]
+    return [pd.Series(column, name=name) for name, column in zip(names, values.T, strict=True)]

@@ -1,0 +1,86 @@
+"""The outcome as numbers, and the family that describes it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import FloatArray
+from semiparsim.data.convert import complete_rows, numeric_column, plain_column, refuse_unusable
+from semiparsim.data.text import check_levels, check_spelling
+from semiparsim.estimation.family import Family
+from semiparsim.exceptions import listing
+
+BINOMIAL = Family("Binomial", "logit")
+_LINKS = {
+    "Gaussian": ("Identity", "Log"),
+    "Binomial": ("Logit", "Probit", "CLogLog"),
+    "Poisson": ("Log",),
+    "Gamma": ("Log",),
+    "Tweedie": ("Log",),
+    "InverseGaussian": ("Log",),
+}
+_POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
+
+
+def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]:
+    """The outcome as finite floats, and the level coded 1 if it has two: True, or else the later one."""
+    outcome = plain_column(outcome)
+    if outcome.dtype.kind in "biuf":
+        values = numeric_column(outcome, name)
+        complete_rows(values[:, None], [name], "raise")
+        return values, "True" if outcome.dtype.kind == "b" else None
+    refuse_unusable(outcome, name)
+    codes, found = pd.factorize(outcome, sort=True)
+    levels = found.tolist()
+    check_levels(name, levels, len(outcome), is_category=isinstance(outcome.dtype, pd.CategoricalDtype))
+    check_spelling(name, levels)
+    if len(levels) > 2:
+        raise ValueError(
+            f"The outcome {name!r} has {len(levels):,} levels: {listing(levels)}. It must be numeric or have two "
+            "levels. Compare it with one level, or score the levels with numbers."
+        )
+    return codes.astype(float), str(levels[-1])
+
+
+def translate_family(family: Any) -> Family:
+    """A statsmodels family in the estimators' terms."""
+    if isinstance(family, type) or not hasattr(family, "link"):
+        raise TypeError(
+            f"family must be an instance of a statsmodels family, such as sm.families.Binomial(); got {family!r}."
+        )
+    name, link = type(family).__name__, type(family.link).__name__
+    if name not in _LINKS:
+        raise ValueError(
+            f"The {name} family is not supported; choose from {listing(_LINKS)}. "
+            "Poisson suits overdispersed counts too, because the default errors are robust."
+        )
+    if link.lower() not in [valid.lower() for valid in _LINKS[name]]:
+        raise ValueError(
+            f"The {name} family takes the link {' or '.join(_LINKS[name])}, not {link}. Pass "
+            f"sm.families.{name}(link=sm.families.links.{_LINKS[name][0]}()); the fitted curve bends it as needed."
+        )
+    power = float(getattr(family, "var_power", _POWERS.get(name, 0.0)))
+    if name == "Tweedie" and not 1 <= power <= 3:
+        raise ValueError(f"The Tweedie family needs a var_power from 1 to 3; got {power:g}.")
+    return Family(name, link.lower(), power)
+
+
+def choose_family(given: Family | None, endog: FloatArray, name: str) -> Family:
+    """The family that was `given`, if `endog` is in its domain. By default Binomial for 0 and 1, else Gaussian."""
+    low, high = endog.min(), endog.max()
+    if high - low <= 4 * np.spacing(max(abs(low), abs(high))):
+        raise ValueError(f"The outcome {name!r} is constant on the {len(endog):,} rows in use.")
+    if given is None:
+        return BINOMIAL if (low, high) == (0, 1) and ((endog == 0) | (endog == 1)).all() else Family()
+    if given.name == "Binomial" and (low < 0 or high > 1):
+        domain = "between 0 and 1"
+    elif given.power > 0 and low < 0:
+        domain = "that is not negative"
+    elif given.link == "log" and endog.mean() <= 0:
+        domain = "with a positive mean, under the log link"
+    else:
+        return given
+    raise ValueError(
+        f"The {given.name} family needs an outcome {domain}; {name!r} runs from {low:g} to {high:g}."
+    )

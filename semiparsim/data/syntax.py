@@ -1,0 +1,157 @@
+"""From a formula's text to its terms.
+
+patsy does the algebra. It recurses once per ``+`` and knows neither ``.`` nor backticks, so this module splits the
+outer sum itself, takes plain names as they are, and hands patsy the other pieces one at a time.
+"""
+
+import ast
+import itertools
+import keyword
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import patsy
+
+_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_TOKEN = re.compile(rf"{_STRING}|[()\[\]{{}}+\-~*/:]")
+_BACKTICKS = re.compile(rf"{_STRING}|`([^`]*)`")
+QUOTES = ("Q", "_Q_")  # patsy's way to name an odd column, and what backticks turn into
+_QUOTED = re.compile(rf"\b(Q|_Q_)\(({_STRING})\)")
+_OPERATORS = set("+-*/:~")
+_GROUP_SIZE = 100
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A variable, or Python code that computes one. All spellings of one column are equal."""
+
+    name: str = field(compare=False)
+    source: str  # the column's name, or the code
+    is_column: bool
+
+
+Term = tuple[Factor, ...]
+
+
+def split_sides(formula: str) -> tuple[str, str]:
+    """The text on each side of the tilde, with backticks rewritten."""
+    if not isinstance(formula, str):
+        raise TypeError(f"The formula must be a string such as 'y ~ x1 + x2'; got {type(formula).__name__}.")
+    text = _BACKTICKS.sub(lambda match: match[0] if match[1] is None else _quote(match[1]), formula)
+    for symbol, start, _ in _outer_symbols(text):
+        if symbol == "~" and text[:start].strip():
+            return text[:start], text[start + 1 :]
+    raise ValueError("The formula needs an outcome, a tilde and regressors, as in 'y ~ x1 + x2'.")
+
+
+def has_dot(formula: str) -> bool:
+    """Whether ``.`` may stand for columns in `formula`."""
+    return re.search(r"[~+*:/(]\s*\.(?!\d)", formula) is not None
+
+
+def parse_terms(text: str, columns: Container[str], dot: Sequence[str] = ()) -> list[Term]:
+    """The terms of one side of a formula, without the intercept. ``.`` stands for the columns in `dot`."""
+    terms: dict[frozenset[Factor], Term] = {}
+    for sign, piece in _summands(text):
+        for term in _piece_terms(piece, columns, dot):
+            if sign == "+":
+                terms.setdefault(frozenset(term), term)
+            else:
+                _refuse_unknown(term, terms, columns, has_dot=bool(dot))
+                terms.pop(frozenset(term), None)
+    return list(terms.values())
+
+
+def _piece_terms(piece: str, columns: Container[str], dot: Sequence[str]) -> list[Term]:
+    if piece == ".":
+        return [(Factor(name, name, True),) for name in dot]
+    if (piece.isidentifier() and not keyword.iskeyword(piece)) or _QUOTED.fullmatch(piece):
+        return [(_factor(piece, columns),)]
+    try:
+        parsed = patsy.ModelDesc.from_formula(_regrouped(piece, dot))
+    except patsy.PatsyError as error:
+        raise ValueError(f"Cannot read {_shown(piece)[:200]!r} in the formula: {error.message}.") from None
+    if parsed.lhs_termlist:
+        raise ValueError("The formula has more than one tilde.")
+    factors = ([_factor(factor.name(), columns) for factor in term.factors] for term in parsed.rhs_termlist)
+    return [tuple(dict.fromkeys(term)) for term in factors if term]
+
+
+def _refuse_unknown(
+    term: Term, terms: Container[frozenset[Factor]], columns: Container[str], has_dot: bool
+) -> None:
+    # A misspelt name in ". - name" would leave the real column in the model.
+    unknown = len(term) == 1 and frozenset(term) not in terms and term[0].source not in columns
+    if has_dot and unknown and (term[0].is_column or term[0].source.isidentifier()):
+        raise ValueError(f"The formula subtracts {term[0].name!r}, which is not a column of the data.")
+
+
+def _factor(code: str, columns: Container[str]) -> Factor:
+    if quoted := _QUOTED.fullmatch(code):
+        column = ast.literal_eval(quoted[2])
+        return Factor(code if quoted[1] == "Q" else column, column, True)
+    return Factor(_shown(code), code, code in columns)
+
+
+def _quote(name: str) -> str:
+    return f"_Q_({name!r})"
+
+
+def _shown(code: str) -> str:
+    """`code` with its backticks restored."""
+    return _QUOTED.sub(lambda match: match[0] if match[1] == "Q" else f"`{ast.literal_eval(match[2])}`", code)
+
+
+def _outer_symbols(text: str) -> Iterator[tuple[str, int, int]]:
+    """The operators outside all brackets, and the outermost brackets, each with its span."""
+    opened: list[int] = []
+    for token in _TOKEN.finditer(text):
+        symbol, start = token[0], token.start()
+        if symbol in "([{":
+            opened.append(start)
+        elif symbol in ")]}":
+            if not opened:
+                raise ValueError(f"The formula has an unmatched {symbol!r}.")
+            first = opened.pop()
+            if not opened:
+                yield text[first], first, token.end()
+        elif symbol in _OPERATORS and not opened:
+            yield symbol, start, token.end()
+    if opened:
+        raise ValueError(f"The formula has an unmatched {text[opened[0]]!r}.")
+
+
+def _summands(text: str) -> list[tuple[str, str]]:
+    """The pieces of the outer sum, each with its sign."""
+    pieces, sign, first = [], "+", 0
+    for symbol, start, end in _outer_symbols(text):
+        if symbol in "+-" and (piece := text[first:start].strip()) and piece[-1] not in _OPERATORS:
+            pieces.append((sign, piece))
+            sign, first = symbol, end
+    if not (piece := text[first:].strip()):
+        raise ValueError("The formula ends where a term should follow.")
+    return [*pieces, (sign, piece)]
+
+
+def _regrouped(piece: str, dot: Sequence[str]) -> str:
+    """`piece` with each dot written out, and its long sums bracketed so that patsy's recursion stays shallow."""
+    operators = [(start, end) for symbol, start, end in _outer_symbols(piece) if symbol in _OPERATORS]
+    cuts = [0, *itertools.chain.from_iterable(operators), len(piece)]
+    parts = [piece[start:end].strip() for start, end in itertools.pairwise(cuts)]
+    for k, part in enumerate(parts):
+        if part == ".":
+            parts[k] = _bracketed([("+", _quote(name)) for name in dot] or [("+", "1")])
+        elif part.startswith("(") and next(_outer_symbols(part))[2] == len(part):
+            parts[k] = _bracketed([(sign, _regrouped(inner, dot)) for sign, inner in _summands(part[1:-1])])
+    return "".join(parts)
+
+
+def _bracketed(pieces: list[tuple[str, str]]) -> str:
+    if len(pieces) > _GROUP_SIZE:
+        groups = []
+        for sign, run in itertools.groupby(pieces, key=lambda piece: piece[0]):
+            while group := [text for _, text in itertools.islice(run, _GROUP_SIZE)]:
+                groups.append((sign, f"({' + '.join(group)})"))
+        pieces = groups
+    return "(" + " ".join(f"{sign} {text}" for sign, text in pieces).removeprefix("+ ") + ")"

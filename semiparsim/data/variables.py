@@ -1,0 +1,219 @@
+"""The original variables of a model, and how each moves the columns of its design."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.data.coding import Block
+from semiparsim.data.convert import as_floats, plain_column
+from semiparsim.data.design import FormulaDesign
+from semiparsim.data.factors import factor_values, is_missing
+from semiparsim.data.slopes import differentiate
+from semiparsim.data.syntax import Factor
+from semiparsim.data.table import Table
+
+
+@dataclass(frozen=True)
+class Move:
+    """One effect: the `slope` of some columns of the design, or their `low` and `high` values."""
+
+    term: str
+    columns: IntArray
+    slope: FloatArray | None = None
+    low: FloatArray | None = None
+    high: FloatArray | None = None
+
+    @property
+    def moved(self) -> IntArray:
+        """The columns that really change."""
+        return self.columns[(self.low != self.high if self.slope is None else self.slope != 0).any(axis=0)]
+
+
+def column_move(name: str, column: int, values: FloatArray, is_discrete: bool) -> Move:
+    """The effect of a variable that is a column by itself: a change if it has two values, else a slope."""
+    if is_discrete and len(levels := np.unique(values)) == 2:
+        return Move(name, np.array([column]), low=levels[:1, None], high=levels[1:, None])
+    return Move(name, np.array([column]), slope=np.ones((1, 1)))
+
+
+class Counterfactual:
+    """The blocks of a formula's design, with some variables held at given values in every row."""
+
+    def __init__(self, design: FormulaDesign, observed: Table, held: Mapping[str, Any]) -> None:
+        self._design, self._observed = design, observed
+        self._readers: dict[str, list[Factor]] = {}
+        for factor, expression in design.expressions.items():
+            for name in expression.variables.values():
+                self._readers.setdefault(name, []).append(factor)
+        self._blocks: dict[Factor, list[int]] = {}
+        for place, (_, block) in enumerate(design.blocks):
+            for factor in block.factors:
+                self._blocks.setdefault(factor, []).append(place)
+        self._held = [name for name in held if name in self._readers]
+        self._table = observed.adding({name: self._filled(name, held[name]) for name in self._held})
+        self._inputs: dict[Factor, np.ndarray] = {}
+
+    def held_columns(self) -> tuple[IntArray, FloatArray]:
+        """The columns that the held variables enter, and their values."""
+        for name in self._held:
+            self._require_rowwise(name)
+        factors = [factor for name in self._held for factor in self._readers[name]]
+        return self._columns(factors), self._build(factors, {})
+
+    def moves(self, wanted: set[int] | None) -> Iterator[Move]:
+        """The effects of every variable that enters one of the `wanted` columns."""
+        derived: dict[Factor, None] = {}
+        for name, factors in self._readers.items():
+            if wanted is not None and wanted.isdisjoint(self._columns(factors).tolist()):
+                continue
+            levelled = [factor for factor in factors if factor in self._design.levels]
+            if not isinstance(self._observed[name], pd.Series):
+                derived |= dict.fromkeys(factors)
+            elif own := [factor for factor in levelled if self._has_levels_of(factor, name)]:
+                yield from self._level_moves(name, own[0])
+            elif len(levelled) == len(factors):  # it enters only through bins, so they are what can change
+                derived |= dict.fromkeys(factors)
+            else:
+                yield from self._numeric_moves(name)
+        for factor in derived:
+            yield from self._factor_moves(factor)
+
+    def _has_levels_of(self, factor: Factor, name: str) -> bool:
+        """Whether `factor` is the variable itself as a category: ``g`` or ``C(g, ...)``."""
+        spellings = (name, f"`{name}`", f"Q({name!r})", f'Q("{name}")')
+        return factor.is_column or factor.name.startswith(
+            tuple(f"C({text}{end}" for text in spellings for end in ",)")
+        )
+
+    def _level_moves(self, name: str, factor: Factor) -> Iterator[Move]:
+        levels, reference = self._design.levels[factor], self._reference(factor)
+        yield from self._changes(name, [(f"{factor.name}[T.{level}]", level) for level in levels], reference)
+
+    def _numeric_moves(self, name: str) -> Iterator[Move]:
+        observed = self._observed[name]
+        levels = pd.factorize(observed, sort=True)[1].tolist() if _may_be_discrete(observed) else []
+        if observed.dtype.kind not in "biuf":
+            yield from self._changes(name, [(f"{name}[T.{level}]", level) for level in levels], 0)
+        elif len(levels) in (1, 2):
+            yield from self._changes(name, [(name, levels[0]), (name, levels[-1])], 0)
+        else:
+            self._require_rowwise(name)
+            yield Move(
+                name,
+                self._columns(self._readers[name]),
+                slope=self._slope(name, as_floats(observed).dropna()),
+            )
+
+    def _slope(self, name: str, observed: pd.Series) -> FloatArray:
+        # Categories made from the variable stay as they are: their slope is zero wherever it exists.
+        smooth = [factor for factor in self._readers[name] if factor not in self._design.levels]
+        x = as_floats(self._table[name]).to_numpy()
+        gaps = np.isnan(x)  # a transform such as fillna lets these rows in; they do not move
+
+        def columns(values: FloatArray) -> FloatArray:
+            table = self._table.adding({name: np.where(gaps, np.nan, values)})
+            return self._build(
+                self._readers[name], {factor: self._encode(factor, table) for factor in smooth}
+            )
+
+        return differentiate(columns, np.where(gaps, observed.iloc[0], x), observed.to_numpy())
+
+    def _changes(self, name: str, levels: Sequence[tuple[str, Any]], reference: int) -> Iterator[Move]:
+        self._require_rowwise(name)
+        factors = self._readers[name]
+        # One row is enough for a factor that reads no other variable, and it broadcasts.
+        is_alone = all(len(self._design.expressions[factor].variables) == 1 for factor in factors)
+        rows = self._table.take(np.arange(len(self._table)) < (1 if is_alone else len(self._table)))
+
+        def columns(level: Any) -> FloatArray:
+            table = rows.adding({name: self._filled(name, level, len(rows))})
+            return self._build(factors, {factor: self._encode(factor, table) for factor in factors})
+
+        low = columns(levels[reference][1])
+        for term, level in (*levels[:reference], *levels[reference + 1 :]):
+            yield Move(term, self._columns(factors), low=low, high=columns(level))
+
+    def _factor_moves(self, factor: Factor) -> Iterator[Move]:
+        """Treat a factor as the variable: each level against the reference, or each column of a matrix."""
+        columns = self._columns([factor])
+        if factor in self._design.levels:
+            reference = self._reference(factor)
+            low = self._build([factor], {factor: np.array([reference])})
+            for code, level in enumerate(self._design.levels[factor]):
+                if code != reference:
+                    high = self._build([factor], {factor: np.array([code])})
+                    yield Move(f"{factor.name}[T.{level}]", columns, low=low, high=high)
+            return
+        width = self._input(factor).shape[1]
+        base = self._build([factor], {factor: np.zeros((1, width))})
+        for k, unit in enumerate(np.eye(width)):
+            term = factor.name if width == 1 else f"{factor.name}[{k}]"
+            yield Move(term, columns, slope=self._build([factor], {factor: unit[None]}) - base)
+
+    def _reference(self, factor: Factor) -> int:
+        """The level that treatment coding leaves out; under other codings, the first."""
+        for _, block in self._touched([factor]):
+            contrast = block.contrasts[block.factors.index(factor)]
+            if contrast is not None and len(zeros := np.flatnonzero(~contrast.any(axis=1))) == 1:
+                return int(zeros[0])
+        return 0
+
+    def _touched(self, factors: Sequence[Factor]) -> list[tuple[int, Block]]:
+        places = sorted({place for factor in factors for place in self._blocks.get(factor, [])})
+        return [self._design.blocks[place] for place in places]
+
+    def _columns(self, factors: Sequence[Factor]) -> IntArray:
+        spans = (range(first, first + len(block.names)) for first, block in self._touched(factors))
+        return np.array([column for span in spans for column in span], dtype=np.intp)
+
+    def _build(self, factors: Sequence[Factor], changed: Mapping[Factor, np.ndarray]) -> FloatArray:
+        """The columns that `factors` enter, with the inputs of some factors `changed`."""
+        parts = [
+            block.build(
+                {each: changed[each] if each in changed else self._input(each) for each in block.factors}
+            )
+            for _, block in self._touched(factors)
+        ] or [np.empty((1, 0))]
+        n = max(map(len, parts))
+        return np.hstack([np.broadcast_to(part, (n, part.shape[1])) for part in parts])
+
+    def _input(self, factor: Factor) -> np.ndarray:
+        if factor not in self._inputs:
+            self._inputs[factor] = self._encode(factor, self._table)
+        return self._inputs[factor]
+
+    def _encode(self, factor: Factor, table: Table) -> np.ndarray:
+        values = factor_values(self._design.expressions[factor], table)
+        if factor in self._design.levels and is_missing(values).any():
+            raise ValueError(f"{factor.name!r} has no level at these values of its variables.")
+        return self._design.encode(factor, values)
+
+    def _filled(self, name: str, value: Any, n: int | None = None) -> pd.Series | np.ndarray:
+        column = self._observed[name]
+        is_level = isinstance(column.dtype, pd.CategoricalDtype) and value in column.dtype.categories
+        single = pd.Series([value], dtype=column.dtype if is_level else None)
+        return plain_column(single).array.take(np.zeros(len(column) if n is None else n, dtype=np.intp))
+
+    def _require_rowwise(self, name: str) -> None:
+        """Changing a variable in every row says nothing of one row's effect if a transform mixes the rows."""
+        half = np.arange(len(self._observed)) % 2 == 0
+        for factor in self._readers[name]:
+            if factor.is_column or factor in self._design.levels:
+                continue
+            whole, part = (
+                self._encode(factor, self._observed),
+                self._encode(factor, self._observed.take(half)),
+            )
+            if not np.allclose(whole[half], part, rtol=0, atol=1e-9 * np.nanmax(np.abs(whole))):
+                raise ValueError(
+                    f"{factor.name!r} depends on other rows, so {name!r} has no marginal effect through it. "
+                    "Add the transformed column to the data, or use center() or standardize()."
+                )
+
+
+def _may_be_discrete(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iuf" or column.iloc[:50].nunique() <= 2

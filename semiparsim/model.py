@@ -1,0 +1,325 @@
+"""The public model: it checks the data and options, and hands arrays to the estimators."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from statsmodels.base.model import Model
+
+from semiparsim import options
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.data import ModelData, build
+from semiparsim.data.dependence import clusterings, read_covariance
+from semiparsim.data.design import FormulaDesign
+from semiparsim.data.environment import caller_namespace
+from semiparsim.data.syntax import has_dot
+from semiparsim.estimation.fit import Fit, Settings
+from semiparsim.estimation.refined import fit_refined
+from semiparsim.exceptions import ColumnError, check_choice
+from semiparsim.inference.influence import Estimate
+from semiparsim.notices import warn_about
+from semiparsim.parallel import Workers
+from semiparsim.pilots import Pilot, PilotRun, run_pilot
+from semiparsim.results import PilotResults, SingleIndexResults
+from semiparsim.sample import Sample
+
+
+class SingleIndexModel(Model):
+    """The model ``E[y | x] = m(x'b)``, with an unknown link m and possibly more columns than rows.
+
+    Parameters
+    ----------
+    endog : array_like of shape (n,)
+        The outcome: numbers, booleans, or text with two levels, of which the later is the event.
+    exog : array_like or DataFrame of shape (n, p)
+        Numeric regressors. Add no intercept: the link absorbs it.
+    family : statsmodels family, optional
+        Gaussian, Binomial, Poisson, or Gamma, Tweedie or InverseGaussian with the log link. The default is
+        Binomial for an outcome of zeros and ones, and otherwise Gaussian.
+    weights : str, Series or array_like, optional
+        Sampling weights. A Series is aligned by label. Their scale is irrelevant, and a zero drops its row.
+    linear : names, terms or positions, optional
+        Columns z that enter outside the link, as in ``m(x'b) + z'a``.
+    missing : {"raise", "drop"}
+        What to do with rows that have a missing value.
+
+    Attributes
+    ----------
+    model_data : ModelData
+        The checked data, with the rows and columns that were left out and why.
+
+    Examples
+    --------
+    >>> from semiparsim import SingleIndexModel, datasets
+    >>> model = SingleIndexModel.from_formula(datasets.RANDHIE_FORMULA, datasets.load_randhie())
+    >>> results = model.fit(cov_type="cluster", cov_kwds={"groups": "zper"})
+    >>> int(results.nobs)
+    20186
+    """
+
+    # For a formula with a dot: builds the data again, with some columns kept out of the dot.
+    _rebuild: Callable[[frozenset[str]], ModelData] | None = None
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        family: Any = None,
+        weights: Any = None,
+        linear: Any = (),
+        missing: str = "raise",
+    ) -> None:
+        self.model_data = build.from_arrays(endog, exog, build.Options(family, weights, linear, missing))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        family: Any = None,
+        weights: Any = None,
+        linear: Any = (),
+        subset: Any = None,
+        missing: str = "drop",
+    ) -> Self:
+        """Build the model from a formula.
+
+        Parameters
+        ----------
+        formula : str
+            As in statsmodels, with the caller's functions and variables in reach. Also, ``.`` means all other
+            columns except the weights and cluster groups, and backticks quote odd names.
+        data : DataFrame or dict
+            A pandas, polars or Arrow table, or a dict of columns.
+        family, weights, linear
+            See `SingleIndexModel`.
+        subset : array_like or str, optional
+            The rows to use: a boolean mask, the name of a boolean column, or labels of the index.
+        missing : {"drop", "raise"}
+            What to do with rows that have a missing value, also one that a transform produces.
+
+        Returns
+        -------
+        SingleIndexModel
+        """
+        given = build.Options(family, weights, linear, missing)
+        recipe = functools.partial(build.from_formula, formula, data, caller_namespace(), subset, given)
+        model = cls.from_model_data(recipe(frozenset()))
+        model._rebuild = recipe if has_dot(formula) else None
+        return model
+
+    @classmethod
+    def from_model_data(cls, model_data: ModelData) -> Self:
+        """The model of data that are already checked, such as those of a saved fit."""
+        model = cls.__new__(cls)
+        model.model_data = model_data
+        return model
+
+    def fit(
+        self,
+        *,
+        method: str = "refined",
+        pilot: str | Pilot = "copula",
+        keep: Any = (),
+        targets: Any = None,
+        normalize: Any = None,
+        cov_type: str = "HC3",
+        cov_kwds: Mapping[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> SingleIndexResults:
+        """Estimate the coefficients and the link, with standard errors that allow for selection.
+
+        Parameters
+        ----------
+        method : {"refined", "liu-tao"}
+            Pilot, refine and debias; or Liu and Tao's one step, which takes no `family`, `linear` or `keep`.
+        pilot : str or Pilot
+            "copula", "sir", "monotone", "gaussian", "lasso", "second-order", or an object with a method
+            ``estimate(sample)``. See `semiparsim.pilots`.
+        keep : names, terms or positions, optional
+            Columns that selection may not drop.
+        targets : names, terms or positions, optional
+            Columns to debias and report; by default all. A few targets need no p by p matrix.
+        normalize : str, optional
+            The scale: "outcome" (the default of "refined"), "unit" (that of "liu-tao"), or the name of a column
+            whose coefficient is 1.
+        cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC"}
+            The covariance estimator.
+        cov_kwds : dict, optional
+            ``{"groups": ...}`` for "cluster": a column's name, a Series or an array, or two of them.
+            ``{"maxlags": ...}`` for "HAC", with the rows in time order.
+        random_state : int, Generator or None
+            Seeds folds, subsamples and the bootstrap.
+        n_jobs : int, optional
+            The number of cores, as in joblib. Results do not depend on it.
+        progress : bool, optional
+            Whether to show a bar. By default, on long work in a terminal or notebook.
+
+        Returns
+        -------
+        SingleIndexResults
+        """
+        check_choice("method", method, options.METHODS)
+        covariance = read_covariance(cov_type, cov_kwds, self.model_data.observed.table)
+        if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
+            covariance = read_covariance(cov_type, cov_kwds, model.model_data.observed.table)
+        data, seed = model.model_data, options.read_seed(random_state)
+        kept = data.columns(() if keep is None else keep, "keep")
+        reported = options.read_targets(targets, data)
+        scale, anchor = options.read_scale(normalize, method, data)
+        settings = Settings(
+            family=options.family_for(method, data, kept),
+            covariance=covariance,
+            linear=data.mask(data.linear),
+            keep=data.mask(kept),
+            targets=data.mask(np.union1d(reported, anchor)),
+            workers=Workers(n_jobs, progress),
+        )
+        groups = covariance.groups[0] if covariance.groups else None
+        sample = replace(data.sample, groups=groups, rng=np.random.default_rng(seed))
+        run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
+        with _naming_columns(data, data.estimable):
+            fit = _mark_unanchored(_estimator(method)(sample, run.direction, settings), data)
+        warn_about(data, fit.diagnostics)
+        return SingleIndexResults(
+            model,
+            fit,
+            run,
+            method=method,
+            normalize=scale,
+            covariance=covariance,
+            targets=reported,
+            random_state=seed,
+        )
+
+    def fit_pilot(
+        self,
+        pilot: str | Pilot = "copula",
+        *,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> PilotResults:
+        """Stop after the pilot: a direction of unit length, without standard errors.
+
+        Parameters
+        ----------
+        pilot, random_state, n_jobs, progress
+            See `fit`.
+
+        Returns
+        -------
+        PilotResults
+        """
+        sample = replace(self.model_data.sample, rng=np.random.default_rng(options.read_seed(random_state)))
+        run = _run_pilot(pilot, self.model_data, sample, as_start=False, workers=Workers(n_jobs, progress))
+        warn_about(self.model_data)
+        return PilotResults(self, run)
+
+    def without_rows(self) -> Self:
+        """A copy that holds no row of the data. It cannot be fitted, but its results still predict."""
+        return self.from_model_data(self.model_data.without_rows())
+
+    @property
+    def endog(self) -> FloatArray | None:
+        """The outcome on the fitted rows."""
+        return self.model_data.sample.endog if self.model_data.has_rows else None
+
+    @property
+    def exog(self) -> FloatArray | None:
+        """The design on the fitted rows, with a column for each of `exog_names`."""
+        return self.model_data.observed.exog if self.model_data.has_rows else None
+
+    @property
+    def weights(self) -> FloatArray | None:
+        """The sampling weights of the fitted rows, scaled to a mean of 1."""
+        return self.model_data.sample.weights if self.model_data.has_rows else None
+
+    @property
+    def endog_names(self) -> str:
+        """The outcome's name."""
+        return self.model_data.outcome_name
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The columns' names: those of OLS, less the intercept."""
+        return list(self.model_data.names)
+
+    @property
+    def formula(self) -> str | None:
+        """The formula, if the model came from one."""
+        return self.model_data.formula
+
+    @property
+    def k_constant(self) -> int:
+        """0: the link absorbs the intercept."""
+        return 0
+
+    @functools.cached_property
+    def data(self) -> Any:
+        """statsmodels' own record of the data and labels, for the tools that read it."""
+        return self.model_data.for_statsmodels()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model_data": self.model_data}
+
+    def _without_clusters_in_dot(self, cov_kwds: Mapping[str, Any] | None) -> Self:
+        """A cluster's label is no regressor, but the dot was read before the clusters were known."""
+        design, table = self.model_data.design, self.model_data.observed.table
+        if (
+            self._rebuild is None
+            or not cov_kwds
+            or "groups" not in cov_kwds
+            or not isinstance(design, FormulaDesign)
+        ):
+            return self
+        names = table.columns_behind(clusterings(cov_kwds["groups"])) & design.variables
+        return self.from_model_data(self._rebuild(names)) if names else self
+
+
+def _estimator(method: str) -> Callable[[Sample, FloatArray, Settings], Fit]:
+    if method == "refined":
+        return fit_refined
+    from semiparsim.estimation.liu_tao import fit_liu_tao
+
+    return fit_liu_tao
+
+
+def _run_pilot(
+    pilot: str | Pilot, data: ModelData, sample: Sample, *, as_start: bool, workers: Workers
+) -> PilotRun:
+    """Run the pilot on the columns inside the link. Its direction is zero on the others."""
+    inside = ~data.mask(data.linear)
+    seen = data.estimable[inside]
+    bound = options.bind_pilot(pilot, data, seen)
+    with _naming_columns(data, seen):
+        run = run_pilot(
+            bound, sample if inside.all() else sample.take_columns(inside), as_start=as_start, workers=workers
+        )
+    return replace(run, direction=np.bincount(np.flatnonzero(inside), run.direction, len(inside)))
+
+
+@contextmanager
+def _naming_columns(data: ModelData, columns: IntArray) -> Iterator[None]:
+    """Restate an error about positions among `columns` with the user's names."""
+    try:
+        yield
+    except ColumnError as error:
+        raise error.named([data.names[column] for column in columns]) from None
+
+
+def _mark_unanchored(fit: Fit, data: ModelData) -> Fit:
+    """The dummies of a factor that lost its reference level serve as controls, but get no test."""
+    if not data.unanchored:
+        return fit
+    reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
+    root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
+    diagnostics = replace(fit.diagnostics, unidentified=fit.diagnostics.unidentified | reasons)
+    return replace(fit, estimate=Estimate(fit.estimate.values, root), diagnostics=diagnostics)
