@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from semiparsim._typing import FloatArray
 from semiparsim.pilots.options import check_level
+from semiparsim.pilots.thresholds import threshold
 from semiparsim.sample import Sample
 from semiparsim.stats.moments import standardize
 
@@ -65,7 +66,3 @@ def shrunken_means(terms: FloatArray) -> FloatArray:
     errors = spread / np.sqrt(n)
     z = means / errors
     return threshold(z, min(np.sqrt(2 * np.log(p)), np.abs(z).max() / 2), "lasso") * errors
-
-
-def threshold(values: FloatArray, level: float, rule: str) -> FloatArray:
-    return np.sign(values) * np.maximum(np.abs(values) - level, 0)
