@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import ceil
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ _MIN_BLOCKS = 16  # so that the work divides evenly and the bar moves
 _MAX_BLOCK_CELLS = 2**23
 _MAX_CHUNK_CELLS = 2**24
 _COPIES_OF_A_BLOCK = 6
+_SCAN_WIDTH = 4096
 
 
 class Scorer(Protocol):
@@ -69,7 +71,7 @@ class Candidates:
 
     def incomplete_rows(self, workers: Workers) -> BoolArray:
         """The rows with NaN in any candidate."""
-        return np.any(self._map(_rows_with_nan, None, 1, workers, "Finding missing values"), axis=0)
+        return np.any(self._map(_rows_with_nan, None, _SCAN_WIDTH, workers, "Finding missing values"), axis=0)
 
     def _map(
         self, function: Callable[..., Any], tool: Any, width: int, workers: Workers, label: str
@@ -84,14 +86,14 @@ class Candidates:
         workers = replace(workers, local=isinstance(self.values, np.memmap))
         return workers.map(_run_block, shared, tasks, label=label)
 
-    def _blocks(self, least: int) -> list[IntArray]:
+    def _blocks(self, piece: int) -> list[IntArray]:
         """`bounds` cut into runs of whole variables, in a way that does not depend on the workers."""
         n, p = self.values.shape[0], len(self.columns)
         if self.is_lazy:
             # A block narrower than a chunk would compute that chunk again and again.
             width = min(self.values.chunksize[1], _MAX_CHUNK_CELLS // n)
         else:
-            width = min(max(p // _MIN_BLOCKS, least), _MAX_BLOCK_CELLS // n)
+            width = min(ceil(p / min(ceil(p / piece), _MIN_BLOCKS)), _MAX_BLOCK_CELLS // n)
         width = max(width, 1)
         widest = max(width, np.diff(self.bounds).max())
         require_memory(8 * _COPIES_OF_A_BLOCK * n * widest, f"Screening {n:,} rows", "Use fewer rows.")
@@ -122,8 +124,9 @@ def _score_block(
     sizes = np.diff(bounds)
     scores = np.empty(len(sizes))
     singles = np.flatnonzero(sizes == 1)
-    for first in range(0, len(singles), scorer.width):
-        places = singles[first : first + scorer.width]
+    step = ceil(len(sizes) / max(1, len(sizes) // scorer.width))
+    for first in range(0, len(singles), step):
+        places = singles[first : first + step]
         piece = bounds[places]
         scores[places] = scorer.columns(_finite_floats(_take(block, piece), columns[piece], rows))
     for j in np.flatnonzero(sizes > 1):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
 
 _STRIP_CELLS = 2**16
@@ -49,6 +50,35 @@ def dense_covariances(
     for j, i in np.argwhere((xx < _CANCELLED * squares) | (yy < _CANCELLED * squares_y)):
         result[:, j, i] = _anchored_covariances(xs[j], y, weights[i], anchors[i])
     return result
+
+
+def scalar_vector_covariances(
+    lines: FloatArray, y: FloatArray, weights: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The covariance of each row of `lines` with the vector `y`, and of `y` with itself."""
+    from scipy.spatial.distance import cdist
+
+    strips = list(_strips(len(y), 1))
+    mean = np.concatenate([cdist(y[strip], y) @ weights for strip in strips])
+    mean -= weights @ mean / 2
+    xy, yy = np.zeros(len(lines)), np.zeros(1)
+    for strip in strips:
+        centred = cdist(y[strip], y) - mean - mean[strip, None]
+        weighted = centred * weights * weights[strip, None]
+        yy += np.vdot(centred, weighted)
+        _add_weighted_gaps(lines, strip.start, weighted, xy)
+    return xy / 4, yy / 4
+
+
+@jit
+def _add_weighted_gaps(lines: FloatArray, first: int, strip: FloatArray, totals: FloatArray) -> None:
+    for j in range(len(lines)):
+        total = 0.0
+        for k in range(len(strip)):
+            value = lines[j, first + k]
+            for other in range(strip.shape[1]):
+                total += abs(value - lines[j, other]) * strip[k, other]
+        totals[j] += total
 
 
 def _strips(n: int, least: int) -> Iterator[slice]:

@@ -8,7 +8,7 @@ import numpy as np
 from semiparsim._typing import FloatArray
 from semiparsim.exceptions import SizeLimitError
 from semiparsim.stats.distance_conditioning import Conditioning, Neighbourhoods
-from semiparsim.stats.distance_dense import dense_covariances
+from semiparsim.stats.distance_dense import dense_covariances, scalar_vector_covariances
 from semiparsim.stats.distance_sorted import LANES, local_covariances, plain_covariances
 from semiparsim.stats.moments import standardize
 
@@ -18,6 +18,7 @@ MAX_DISTANCES = 100_000**2
 MAX_WEIGHTED_DISTANCES = 10_000**3
 _DENSE_BATCH = 256
 _PIECE_CELLS = 2**17
+_SLOW_PIECE_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,15 @@ class DistanceScorer:
         self._weights = weights
         conditioning = conditioning or Conditioning.nothing(len(weights))
         self._cells = conditioning.neighbourhoods(weights)
+        self._has_kernel = any(len(cell.anchors) > 1 for cell in self._cells)
         self._check_size(vectors=not outcome.sortable)
 
     @property
     def width(self) -> int:
-        """The columns to score at once: enough to repay the cost of setting up any kernel weights."""
-        has_kernel = any(len(cell.anchors) > 1 for cell in self._cells)
-        return max(64 if has_kernel else 16, _PIECE_CELLS // len(self._weights))
+        """The columns to score at once: enough to repay the cost of any kernel weights or distances in y."""
+        if self._has_kernel or not self._outcome.sortable:
+            return max(50, _SLOW_PIECE_CELLS // len(self._weights))
+        return max(16, _PIECE_CELLS // len(self._weights))
 
     def _check_size(self, *, vectors: bool) -> None:
         """Refuse data on which one score would take too long."""
@@ -80,9 +83,9 @@ class DistanceScorer:
     def columns(self, x: FloatArray) -> FloatArray:
         """The score of each column of `x`."""
         lines = standardize(x, self._weights).values.T
-        if not self._outcome.sortable:
+        if self._has_kernel and not self._outcome.sortable:
             return self._dense([line[:, None] for line in lines])
-        return np.sum([_mean_ratio(*self._sorted(lines, cell), cell) for cell in self._cells], axis=0)
+        return np.sum([_mean_ratio(*self._scalars(lines, cell), cell) for cell in self._cells], axis=0)
 
     def group(self, x: FloatArray) -> float:
         """The score of the columns of `x` together."""
@@ -90,18 +93,23 @@ class DistanceScorer:
 
     def variable(self, x: Variable) -> float:
         """The score of one variable."""
-        if not (x.sortable and self._outcome.sortable):
+        if not x.sortable or (self._has_kernel and not self._outcome.sortable):
             self._check_size(vectors=True)
             return float(self._dense([x.values])[0])
         score = 0.0
         for cell in self._cells:
-            xy, xx, yy = self._sorted(x.values.T, cell)
+            xy, xx, yy = self._scalars(x.values.T, cell)
             variance = _factor_variance(x, cell) if x.is_factor else xx[0]
             score += float(_mean_ratio(xy.sum(axis=0), variance, yy, cell))
         return score
 
-    def _sorted(self, lines: FloatArray, cell: Neighbourhoods) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _scalars(self, lines: FloatArray, cell: Neighbourhoods) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The covariances xy, xx and yy of each row of `lines` in each neighbourhood."""
+        if not self._outcome.sortable:
+            xy, yy = scalar_vector_covariances(
+                lines.take(cell.rows, axis=1), self._outcome.values[cell.rows], cell.weights
+            )
+            return xy[:, None], _scalar_covariances(lines, lines[0], cell)[1, :-1], yy
         parts = [_scalar_covariances(lines, y, cell) for y in self._outcome.values.T]
         yy = _factor_variance(self._outcome, cell) if self._outcome.is_factor else parts[0][1, -1]
         return np.sum([part[0, :-1] for part in parts], axis=0), parts[0][1, :-1], yy

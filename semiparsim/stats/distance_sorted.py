@@ -89,9 +89,7 @@ def local_covariances(
     tree = np.empty((len(y) + 1) * 2 * LANES)
     state = np.zeros((len(x), _SLOTS, LANES))
     state[:, _ANCHOR // LANES] = x[:, anchors[lanes]]
-    for values, ascending, sums in zip(x, order, state, strict=True):
-        tree.fill(0)
-        _sweep_lanes(values, ascending, rows.reshape(-1), tree, sums.reshape(-1))
+    _sweep_columns(x, order, rows.reshape(-1), tree, state.reshape(len(x), -1))
     pairs, squares, shifted, aa, ab, shift = np.moveaxis(state[:, :6], 1, 0)
     overlap_x = shifted + shift
     with_y = pairs - 2 * (ab - shifted * overlap_y) - overlap_x * overlap_y
@@ -114,6 +112,16 @@ _PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _SEEN = range(0, 8 * LANES, LAN
 _SEEN_X, _SEEN_SQUARE, _SEEN_UNTIED, _SEEN_BELOW, _LOWER, _LOWER_Y, _NEW, _NEW_Y = range(
     8 * LANES, _SLOTS * LANES, LANES
 )
+
+
+@jit
+def _sweep_columns(
+    x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, state: FloatArray
+) -> None:
+    for column in range(len(x)):
+        for node in range(len(tree)):
+            tree[node] = 0.0
+        _sweep_lanes(x[column], order[column], rows, tree, state[column])
 
 
 @jit
