@@ -98,4 +98,4 @@ def _checked(answer: Any, pilot: Pilot, sample: Sample) -> FloatArray:
         raise ValueError(f"{problem}, but returned shape {direction.shape}.")
     if not np.isfinite(direction).all():
         raise ValueError(f"{problem}, but returned NaN or infinite values.")
-    return direction
+    return direction / (np.abs(direction).max() or 1)  # its scale is arbitrary, and may be extreme

@@ -98,7 +98,7 @@ class Covariates:
         return self.correlation ** (lags != 0 if self.compound else np.abs(lags)).astype(float)
 
     def score(self, x: FloatArray) -> FloatArray:
-        """The gradient of the log density at each row, for `KnownScore`. Normal or independent t columns only."""
+        """The gradient of the log density at each row. For normal or independent t columns only."""
         if self.marginals == ("t5",) and not self.correlation:
             return -(_DEGREES + 1) * x / (_DEGREES + x**2)
         if self.marginals != ("normal",):

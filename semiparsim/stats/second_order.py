@@ -71,7 +71,8 @@ def _search(x: FloatArray, y: FloatArray, share: FloatArray) -> tuple[IntArray, 
     marginal = [_fit_parabolas(x[:, first : first + step], y, share).explained for first in range(0, p, step)]
     indices = x[:, _largest(np.concatenate(marginal), _SEEDS)]
     for _ in range(3):
-        moments = (indices.T * (share * y)) @ x
+        # The first moments compete too, for a link whose trend outweighs its curve.
+        moments = (np.vstack([np.ones(n), indices.T]) * (share * y)) @ x
         supports = [_largest(np.abs(row), _SEARCH_SIZE) for row in moments]
         combined = [x[:, support] @ row[support] for support, row in zip(supports, moments, strict=True)]
         indices = standardize(np.transpose(combined), share).values
