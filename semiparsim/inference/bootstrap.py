@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from semiparsim._typing import FloatArray
 from semiparsim.inference.distribution import check_level, two_sided_pvalues
@@ -57,7 +57,8 @@ class Bootstrap:
     def _sizes(self, estimate: Estimate) -> Iterator[FloatArray]:
         """Blocks of simulated absolute z statistics, with a row per estimate and a column per draw."""
         loadings = _principal_axes(estimate).T
-        rng = np.random.default_rng(self.seed)
+        # A child stream, since the user may have simulated the data from the same seed.
+        rng = np.random.default_rng(self.seed).spawn(1)[0]
         step = max(_BLOCK_ROWS, _BLOCK_CELLS // len(loadings))
         for first in range(0, self.draws, step):
             block = loadings @ rng.standard_normal((min(step, self.draws - first), loadings.shape[1])).T
@@ -69,7 +70,7 @@ def _principal_axes(estimate: Estimate) -> FloatArray:
     errors = estimate.standard_errors
     root = estimate.root / errors
     if len(root) > root.shape[1]:
-        root = np.linalg.qr(root, "r")
+        root = linalg.qr(root, mode="economic")[1]
     variances, vectors = np.linalg.eigh(root @ root.T)
     # Rounding decides how many null directions a root has, and must not shift the stream of draws.
     axes = vectors[:, variances > 1e-10 * variances[-1]].T @ root

@@ -12,6 +12,13 @@ def length(values: FloatArray) -> float:
     return float(linalg.norm(values, check_finite=False))
 
 
+def length_statistic(estimate: Estimate) -> float:
+    """The length of the estimates over its standard error. Dividing by the length needs this to be large."""
+    size = length(estimate.values)
+    error = length(estimate.root @ (estimate.values / size))
+    return size / error if error else np.inf
+
+
 def divided(estimate: Estimate, scaled: BoolArray, divisor: float) -> Estimate:
     """The entries in the mask `scaled` divided by a constant."""
     divisors = np.where(scaled, divisor, 1.0)

@@ -49,8 +49,14 @@ def draw_data(ax: "Axes", index: FloatArray, outcome: FloatArray, weights: Float
     bins = np.searchsorted(edges, index, side="right")
     total, x, y = (np.bincount(bins, weights * values) for values in (1.0, index, outcome))
     filled = total > 0
-    x, y = x[filled] / total[filled], y[filled] / total[filled]
-    ax.plot(x, y, "o", color="0.2", markersize=4, label="Binned data")
+    ax.plot(
+        x[filled] / total[filled],
+        y[filled] / total[filled],
+        "o",
+        color="0.2",
+        markersize=4,
+        label="Binned data",
+    )
     marks = ordered[np.linspace(0, len(index) - 1, min(len(index), _RUG_MARKS)).round().astype(int)]
     low, high = ax.get_xlim()
     marks = marks[(marks >= low) & (marks <= high)]

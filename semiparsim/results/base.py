@@ -1,27 +1,24 @@
-"""What coefficients and marginal effects share: a table of estimates, and every test of it."""
+"""What coefficients and marginal effects share: a table of estimates, to read, show and save."""
 
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.wrapper import ResultsWrapper
 from statsmodels.iolib.openfile import get_file_obj
-from statsmodels.stats.contrast import ContrastResults
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.inference.bootstrap import DRAWS, Bootstrap
 from semiparsim.inference.distribution import check_level, intervals
-from semiparsim.inference.multiple import adjust_pvalues
 from semiparsim.limits import require_memory
 from semiparsim.reporting.estimates import Description, estimates_summary
 from semiparsim.reporting.plots import draw_estimates
 from semiparsim.reporting.summary import TextSummary
-from semiparsim.results import contrasts
 from semiparsim.results.hypotheses import read_hypothesis
 from semiparsim.results.table import EstimateTable, labelled
+from semiparsim.results.testing import HypothesisTests
 from semiparsim.saving import pack
 
 if TYPE_CHECKING:
@@ -31,7 +28,7 @@ if TYPE_CHECKING:
 _PLOTTED_ROWS = 30
 
 
-class BaseResults(ResultsWrapper, ABC):
+class BaseResults(HypothesisTests, ResultsWrapper, ABC):
     """Jointly normal estimates. Every attribute is a fresh copy, so changing one changes nothing else."""
 
     # stargazer recognises results by the base class. Nothing is wrapped, so its forwarding is undone.
@@ -60,16 +57,6 @@ class BaseResults(ResultsWrapper, ABC):
     def pvalues(self) -> Any:
         """The two-sided p-values against zero."""
         return labelled(self._table.pvalues, self._table.labels)
-
-    @property
-    def use_t(self) -> bool:
-        """Whether tests use t and F, as they do with clusters, in place of z and chi-squared."""
-        return bool(np.isfinite(self._table.df))
-
-    @property
-    def df_resid_inference(self) -> float:
-        """The degrees of freedom of tests: one less than the number of clusters, otherwise infinite."""
-        return self._table.df
 
     def conf_int(
         self, alpha: float = 0.05, cols: Any = None, *, simultaneous: bool = False, draws: int = DRAWS
@@ -121,129 +108,6 @@ class BaseResults(ResultsWrapper, ABC):
         if table.labels is None or r_matrix is not None:
             return matrix
         return pd.DataFrame(matrix, index=table.labels[rows], columns=table.labels[rows], copy=False)
-
-    def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> ContrastResults:
-        """Test linear restrictions one by one.
-
-        Parameters
-        ----------
-        r_matrix : str, list of str, dict, array_like or tuple
-            Equations such as ``"x1 = 2 * x2, x3 = 0"``, with names bare or in backticks; a dict of names
-            and values; a matrix R, for ``R @ params = 0``; or a pair (R, q), for ``R @ params = q``.
-        use_t : bool, optional
-            Whether to use the t distribution. The default is the results' `use_t`.
-
-        Returns
-        -------
-        statsmodels.stats.contrast.ContrastResults
-            A restriction on a row without a standard error is NaN.
-
-        Raises
-        ------
-        ValueError
-            If no restriction can be tested, or unit length rules one out.
-        """
-        use_t = self.use_t if use_t is None else use_t
-        return contrasts.separate_tests(self._table, read_hypothesis(r_matrix, self._table), use_t)
-
-    def wald_test(self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True) -> ContrastResults:
-        """Test linear restrictions jointly.
-
-        Parameters
-        ----------
-        r_matrix : hypothesis
-            See `t_test`.
-        use_f : bool, optional
-            Whether to give the F form in place of chi-squared. The default is the results' `use_t`.
-        scalar : bool
-            Accepted for code written for statsmodels. The statistic is always a scalar.
-
-        Returns
-        -------
-        statsmodels.stats.contrast.ContrastResults
-
-        Raises
-        ------
-        ValueError
-            If the restrictions' covariance is singular, or the scale fixes them or rules them out.
-        """
-        use_f = self.use_t if use_f is None else use_f
-        return contrasts.joint_test(self._table, read_hypothesis(r_matrix, self._table), use_f)
-
-    def f_test(self, r_matrix: Any) -> ContrastResults:
-        """`wald_test` in its F form, with `df_resid_inference` denominator degrees of freedom."""
-        return self.wald_test(r_matrix, use_f=True)
-
-    def wald_test_terms(
-        self,
-        skip_single: bool = False,
-        extra_constraints: Sequence[tuple[str, Any]] | None = None,
-        combine_terms: Sequence[str] | None = None,
-        scalar: bool = True,
-    ) -> contrasts.TermTests:
-        """Test that each term of the formula is zero, such as all levels of a factor.
-
-        Parameters
-        ----------
-        skip_single : bool
-            Leave out terms with one column.
-        extra_constraints : list of (str, hypothesis), optional
-            Further named joint tests.
-        combine_terms : list of str, optional
-            For each string, also test together all terms whose names contain it.
-        scalar : bool
-            Accepted for code written for statsmodels. The statistics are always scalars.
-
-        Returns
-        -------
-        statsmodels.stats.contrast.WaldTestResults
-            The tests are in ``table``. A term with a singular covariance gets `max_test`, and one that
-            cannot be tested is NaN; ``notes`` says which.
-        """
-        extra = [(name, read_hypothesis(given, self._table)) for name, given in extra_constraints or ()]
-        combine = [combine_terms] if isinstance(combine_terms, str) else combine_terms or ()
-        return contrasts.term_tests(self._table, skip_single, combine, extra)
-
-    def max_test(self, cols: Any = None, *, draws: int = DRAWS) -> contrasts.GroupTest:
-        """Test that a group of estimates are all zero, by their largest ``|z|``.
-
-        Unlike `wald_test`, this works for more estimates than there are rows or clusters.
-
-        Parameters
-        ----------
-        cols : names, terms or positions, optional
-            The group. The default is all rows. Those without a standard error are left out.
-        draws : int
-            The number of bootstrap draws.
-        """
-        return contrasts.max_test(self._table, self._table.rows(cols), Bootstrap(self._table.seed, draws))
-
-    def multipletests(
-        self, alpha: float = 0.1, method: str = "fdr_bh", *, cols: Any = None, draws: int = DRAWS
-    ) -> pd.DataFrame:
-        """Adjust the p-values for the number of tests.
-
-        Parameters
-        ----------
-        alpha : float
-            The false discovery rate or family-wise error rate to keep to.
-        method : str
-            "romano-wolf", or any method of `statsmodels.stats.multitest.multipletests`.
-        cols : names, terms or positions, optional
-            The family of tests. The default is all rows. Those without a p-value do not count.
-        draws : int
-            The number of bootstrap draws for "romano-wolf".
-
-        Returns
-        -------
-        DataFrame
-            With columns ``pvalue``, ``pvalue_adjusted`` and ``reject``.
-        """
-        table, rows = self._table, self._table.rows(cols)
-        pvalues, bootstrap = table.pvalues[rows], Bootstrap(table.seed, draws)
-        adjusted, reject = adjust_pvalues(table.estimate.take(rows), pvalues, alpha, method, bootstrap)
-        columns = {"pvalue": pvalues, "pvalue_adjusted": adjusted, "reject": reject}
-        return pd.DataFrame(columns, index=table.index(rows))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Every row of the summary's table, with intervals at level ``1 - alpha``, as a DataFrame."""

@@ -1,7 +1,6 @@
 """Put a fit on the scale asked for, and line its estimates up with the user's columns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,23 +19,7 @@ class Coefficients:
 
     table: EstimateTable  # the debiased targets
     divisor: float  # the sparse index on the outcome scale, over the one on this scale
-    anchor_statistic: float | None = None  # z of the column that sets the scale, on the outcome scale
-
-
-def read_scale(how: Any, data: ModelData) -> str | int:
-    """The scale's name, or the column that `how` names."""
-    if how in ("outcome", "unit"):
-        return str(how)
-    if str(how) in data.names:
-        return data.names.index(str(how))
-    if isinstance(how, str) and how not in data.terms:
-        raise ValueError(f"normalize must be 'outcome', 'unit' or one of {listing(data.names)}; got {how!r}.")
-    columns = data.columns(how, "normalize")
-    if len(columns) != 1:
-        raise ValueError(
-            f"normalize takes one column; choose from {listing(data.names[j] for j in columns)}."
-        )
-    return int(columns[0])
+    divisor_statistic: float = np.inf  # |z| of the coefficient or length that the estimates are divided by
 
 
 def on_scale(record: FitRecord, data: ModelData) -> Coefficients:
@@ -50,8 +33,8 @@ def on_scale(record: FitRecord, data: ModelData) -> Coefficients:
     column = _checked_anchor(record, data, scale)
     anchor = int(np.searchsorted(fit.columns, column))
     table = _table(record, data, scales.relative_to(fit.estimate, scaled, anchor))
-    own = fit.estimate.take(np.array([anchor]))
-    return Coefficients(table, fit.mean.coefficients[column], own.values[0] / own.standard_errors[0])
+    statistic = scales.length_statistic(fit.estimate.take(np.array([anchor])))
+    return Coefficients(table, fit.mean.coefficients[column], statistic)
 
 
 def on_design(values: FloatArray, data: ModelData) -> FloatArray:
@@ -70,7 +53,8 @@ def _on_unit_scale(record: FitRecord, data: ModelData, scaled: BoolArray) -> Coe
     divisor = fit.unit_sign * (sparse_length or 1.0)
     if estimate.values[among].any():
         unit = scales.unit_length(estimate, scaled, among, fit.unit_sign)
-        return Coefficients(_table(record, data, unit, on_sphere=scaled), divisor)
+        statistic = scales.length_statistic(estimate.take(among))
+        return Coefficients(_table(record, data, unit, on_sphere=scaled), divisor, statistic)
     # A zero index has no direction to linearise at. A constant divisor leaves the tests of zero valid.
     constant = fit.unit_sign * (scales.length(estimate.values[identified]) or 1.0)
     return Coefficients(_table(record, data, scales.divided(estimate, scaled, constant)), divisor)
@@ -80,13 +64,9 @@ def _checked_anchor(record: FitRecord, data: ModelData, design_column: int) -> i
     """The position in ``Sample.exog`` of a column that can set the scale."""
     fit, name = record.fit, data.names[design_column]
     column = int(np.searchsorted(data.estimable, design_column))
-    if design_column in data.omitted:
-        cause = f"it {data.omitted[design_column]}"
-    elif fit.mean.linear[column]:
-        cause = "it is a partially linear term, outside the index"
-    elif column in fit.diagnostics.unidentified:
-        cause = f"it {fit.diagnostics.unidentified[column]}"
-    elif not fit.diagnostics.found_signal:
+    if column in fit.diagnostics.unidentified:
+        cause = f"it is not identified ({fit.diagnostics.unidentified[column]})"
+    elif not record.has_index:
         cause = "nothing predicts the outcome, so ratios to its coefficient would divide by zero"
     elif fit.mean.coefficients[column] == 0:
         cause = "selection dropped it, so ratios to its coefficient may divide by zero"

@@ -11,10 +11,11 @@ from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
 
-WEAK_ANCHOR = 2.0  # below this |z|, the exact interval for a ratio is unbounded
+_WEAK_DIVISOR = 2.0  # below this |z|, the exact interval for a ratio is unbounded
 _ONE_STEP_NOTE = (
-    "Method liu-tao takes one Newton step from the pilot. In simulations its intervals cover non-zero "
-    "coefficients less often than they claim; see the documentation. The default method corrects this."
+    "Method liu-tao takes one Newton step, which leaves part of the pilot's error. In simulations its 95% "
+    "intervals cover non-zero coefficients far less often than that (see its page in the documentation); "
+    "prefer the default method."
 )
 
 
@@ -23,14 +24,13 @@ def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients)
     fit, diagnostics = record.fit, record.fit.diagnostics
     support = data.estimable[fit.mean.coefficients != 0]
     scale = f"{record.scale} scale" if isinstance(record.scale, str) else f"{data.names[record.scale]} = 1"
-    selected = f"{len(support):,} of {len(data.names):,}"
     facts = [
         *model_facts(record, data),
         ("Scale", record.scale if isinstance(record.scale, str) else scale),
         ("Pilot", record.pilot_name),
         ("Winning start", diagnostics.start),
         *sample_facts(record, data),
-        ("Selected columns", selected if diagnostics.used_selection else f"all {len(support):,}"),
+        ("Selected columns", f"{len(support):,} of {len(data.names):,}"),
         ("Link df", f"{diagnostics.link_df:.1f}"),
         ("Converged", "yes" if diagnostics.converged else "NO"),
     ]
@@ -66,38 +66,43 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     """What a reader must know before trusting any number from this fit."""
     if not record.fit.diagnostics.converged:
         yield "The fit did not converge, so its estimates and errors may be unreliable."
-    if not record.fit.diagnostics.found_signal:
+    if record.method == "liu-tao" and not record.fit.diagnostics.found_signal:
+        yield f"The pilot's index does not predict {data.outcome_name}, so the estimates and tests mean little."
+    elif not record.has_index:
         others = " beyond the partially linear terms" if record.fit.mean.linear.any() else ""
         yield (
-            f"Nothing predicts {data.outcome_name}{others}: the index is empty and the link is flat. "
+            f"Nothing predicts {data.outcome_name}{others}: the selected index is empty and the link is flat. "
             "The p-values remain valid."
         )
     if record.method == "liu-tao":
         yield _ONE_STEP_NOTE
     if data.event is not None:
-        yield f"The event modelled is {data.outcome_name} = {data.event}."
+        yield f"The event is {data.outcome_name} = {data.event}."
     if data.dropped:
         yield f"Rows dropped: {', '.join(f'{count} for {cause}' for cause, count in data.dropped.items())}."
     if record.covariance.clusters:
         yield f"Tests use t and F with {record.covariance.df:.0f} degrees of freedom, from the clusters."
 
 
-def weak_anchor_note(name: str, statistic: float) -> str:
-    """Why a scale that rests on column `name` is unsafe."""
-    return (
-        f"The scale divides by the coefficient of {name!r}, which may be zero (z = {statistic:.2f}), "
-        "so the errors are unreliable. Normalize by another column, or use 'outcome'."
-    )
+def weak_scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients) -> Iterator[str]:
+    """A note if the scale divides by something that may be zero."""
+    if (statistic := coefficients.divisor_statistic) < _WEAK_DIVISOR:
+        scale = record.scale
+        divisor = "a length" if isinstance(scale, str) else f"the coefficient of {data.names[scale]!r}"
+        yield (
+            f"This scale divides by {divisor}, which may be zero (|z| = {statistic:.2f}), so its errors "
+            "and tests are unreliable. Use normalize='outcome', or a strong column."
+        )
 
 
-def cause_notes(lead: str, causes: Mapping[str, str]) -> Iterator[str]:
+def _cause_notes(lead: str, causes: Mapping[str, str]) -> Iterator[str]:
     """A note for each of the first few causes, with the names that it applies to."""
     names = defaultdict(list)
     for name, cause in causes.items():
         names[cause].append(name)
     groups = list(names.items())
     for cause, members in groups[:5]:
-        yield f"{lead}: {'each of ' * (len(members) > 1)}{listing(members)} {cause}."
+        yield f"{lead}: {listing(members)} ({cause})."
     if rest := [name for _, members in groups[5:] for name in members]:
         yield f"{lead} too: {listing(rest)}."
 
@@ -111,16 +116,15 @@ def _covariance_name(covariance: CovarianceSetting) -> str:
 def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients) -> Iterator[str]:
     family = record.fit.mean.family
     if record.scale == "outcome":
-        peer = "OLS" if family.is_linear else f"a GLM with a {family.link} link"
-        yield f"Coefficients read like those of {peer}, and match them if the fitted link is straight."
+        peer = "OLS" if family.is_linear else f"a {family.link} GLM"
+        yield f"Coefficients read as in {peer}, and equal its own if the link is linear."
     elif not isinstance(record.scale, str):
         yield f"Coefficients are ratios to that of {data.names[record.scale]!r}, which is 1 with no test."
     elif coefficients.table.on_sphere is None:
         yield "An empty index has no direction, so unit length is arbitrary: use only the tests of zero."
     else:
-        yield "The selected coefficients have length 1, so all depend on each column's units."
-    if coefficients.anchor_statistic is not None and abs(coefficients.anchor_statistic) < WEAK_ANCHOR:
-        yield weak_anchor_note(data.names[int(record.scale)], coefficients.anchor_statistic)
+        yield "The index has length 1, so every row depends on the units of all columns."
+    yield from weak_scale_notes(record, data, coefficients)
 
 
 def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
@@ -129,11 +133,11 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         linear = listing(names[j] for j in data.estimable[fit.mean.linear])
         yield f"Partially linear terms, outside the link and never rescaled: {linear}."
     if fit.diagnostics.used_selection:
-        yield "The estimates are debiased, and allow for selection. The selected fit is in sparse_params."
+        yield "These estimates are debiased; the selected fit is in sparse_params."
     if record.screened_to is not None:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
     if len(record.targets) < len(names):
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
-    yield from cause_notes("Not estimated", {names[j]: cause for j, cause in data.omitted.items()})
+    yield from _cause_notes("Not estimated", {names[j]: cause for j, cause in data.omitted.items()})
     unidentified = {names[data.estimable[k]]: cause for k, cause in fit.diagnostics.unidentified.items()}
-    yield from cause_notes("Not identified", unidentified)
+    yield from _cause_notes("Not identified", unidentified)

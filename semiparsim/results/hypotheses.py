@@ -29,7 +29,7 @@ def read_hypothesis(given: Any, table: EstimateTable) -> Hypothesis:
     if isinstance(given, Mapping):
         rows = np.hstack([table.rows(name) for name in given])
         given = (Hypothesis.all_zero(rows, size).matrix, list(given.values()))
-    elif np.iterable(given) and len(given) and all(isinstance(item, str) for item in _entries(given)):
+    elif isinstance(given, list | tuple | pd.Index) and {isinstance(item, str) for item in given} == {True}:
         given = _parse(", ".join(given), table.names)
     matrix, values = given if isinstance(given, tuple) and len(given) == 2 else (given, 0.0)
     matrix, values = _as_matrix(matrix, table), np.asarray(values, dtype=float).ravel()
@@ -42,10 +42,6 @@ def read_hypothesis(given: Any, table: EstimateTable) -> Hypothesis:
     if not matrix.shape[0] or not np.diff(matrix.indptr).all():
         raise ValueError("The hypothesis, or one of its rows, mentions no estimate.")
     return Hypothesis(matrix, np.broadcast_to(values, matrix.shape[:1]))
-
-
-def _entries(given: Any) -> Any:
-    return given.to_numpy() if isinstance(given, pd.DataFrame) else given
 
 
 def _as_matrix(matrix: Any, table: EstimateTable) -> sparse.csr_array:
@@ -65,6 +61,8 @@ def _parse(text: str, names: list[str]) -> tuple[sparse.csr_array, FloatArray]:
     columns: list[list[int]] = []
     values: list[float] = []
     for equation in _mark_names(text, names).split(","):
+        if not equation.strip():
+            raise ValueError("The hypothesis, or one of its equations, is empty.")
         rows = list(dict.fromkeys(_MARKED.findall(equation)))
         template = _with_stand_ins(equation, rows)
         try:

@@ -10,6 +10,7 @@ from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData
 from semiparsim.estimation.fit import Fit
 from semiparsim.inference.distribution import intervals
+from semiparsim.inference.effects import link_errors
 from semiparsim.reporting import plots
 
 if TYPE_CHECKING:
@@ -39,17 +40,11 @@ class ScaledLink:
 
     def plot(self, data: ModelData, alpha: float, df: float, ax: "Axes | None") -> "Figure":
         """The link, its band if the method has one, and the data."""
-        from semiparsim.inference.effects import link_errors
-
         mean, sample = self.fit.mean, data.sample
         index, outcome = mean.index(sample.exog), sample.endog
-        if not index.any():
-            raise ValueError(f"There is no link to plot: nothing in the index predicts {data.outcome_name}.")
         if mean.linear.any():  # move each row to where the curve is drawn
             outcome = outcome - mean.predict(sample.exog) + mean.link(index)
-        low, high = np.quantile(index, [_TAIL, 1 - _TAIL])
-        grid = np.linspace(*((low, high) if low < high else (index.min(), index.max())), _GRID_POINTS)
-        band = None
+        grid, band = np.linspace(*_plotted_range(index), _GRID_POINTS), None
         if self.fit.linearization is not None:
             band = mean.family.mean(intervals(mean.spline(grid), link_errors(self.fit, grid), alpha, df))
         ax = plots.axes_or_new(ax)
@@ -59,6 +54,8 @@ class ScaledLink:
             f"Mean of {data.outcome_name}" if data.event is None else f"P({data.outcome_name} = {data.event})"
         )
         ax.set(xlabel="Index", ylabel=plots.plain_label(name))
+        if not index.any():
+            ax.set_title("The index is empty, so the link is flat")
         ax.legend(frameon=False)
         return plots.figure_of(ax)
 
@@ -69,3 +66,10 @@ class ScaledLink:
 
     def _shown(self, index: FloatArray) -> FloatArray:
         return (index + self._origin) / self.divisor
+
+
+def _plotted_range(index: FloatArray) -> tuple[float, float]:
+    for low, high in np.quantile(index, [[_TAIL, 1 - _TAIL], [0, 1]]):
+        if low < high:
+            return low, high
+    return -1, 1

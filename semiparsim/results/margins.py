@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semiparsim._typing import IntArray
 from semiparsim.data import ModelData
+from semiparsim.data.changes import plan_effects
 from semiparsim.exceptions import listing
+from semiparsim.inference.effects import average_effects
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
 from semiparsim.results.describe import model_facts, sample_facts, trouble_notes
@@ -54,13 +55,10 @@ class MarginalEffects(BaseResults):
 
 def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> MarginalEffects:
     """The effects of the variables that the record's targets involve."""
-    from semiparsim.data.changes import plan_effects
-    from semiparsim.inference.effects import average_effects
-
     columns = None if len(record.targets) == len(data.names) else record.targets
     plan = plan_effects(data, at=at, by=by, columns=columns)
     estimate = placed(average_effects(record.fit, plan.scenarios), plan.estimable, len(plan.names))
-    terms: dict[Any, IntArray] = plan.labels.groupby("term", sort=False).indices
+    terms: dict[Any, Any] = plan.labels.groupby("term", sort=False).indices
     missing = np.flatnonzero(np.isnan(estimate.standard_errors))
     table = EstimateTable(
         estimate,

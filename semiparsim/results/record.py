@@ -36,3 +36,8 @@ class FitRecord:
     pilot_direction: FloatArray  # one entry per column of ``Sample.exog``
     screened_to: int | None
     seed: int
+
+    @property
+    def has_index(self) -> bool:
+        """Whether the selected fit has any column inside the link."""
+        return bool(self.fit.mean.coefficients[~self.fit.mean.linear].any())

@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData, NewData
 from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import IdentificationWarning
 from semiparsim.inference.covariance import Covariance
+from semiparsim.inference.effects import predictor_errors
+from semiparsim.inference.specification import TestResult, linearity_test, specification_test
+from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
-from semiparsim.results.coefficients import on_design, on_scale, read_scale
-from semiparsim.results.describe import WEAK_ANCHOR, describe_fit, weak_anchor_note
+from semiparsim.results.coefficients import on_design, on_scale
+from semiparsim.results.describe import describe_fit, weak_scale_notes
 from semiparsim.results.link import ScaledLink
 from semiparsim.results.margins import MarginalEffects, marginal_effects
 from semiparsim.results.pilot import unit_direction
@@ -28,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from semiparsim.inference.specification import TestResult
     from semiparsim.model import SingleIndexModel
     from semiparsim.pilots import PilotRun
 
@@ -57,22 +59,22 @@ class SingleIndexResults(BaseResults):
         method: str,
         normalize: Any,
         covariance: Covariance,
-        targets: Any,
-        random_state: Any,
+        targets: IntArray,
+        random_state: int,
     ) -> None:
         record = FitRecord(
             fit,
             method,
-            scale=read_scale(normalize, model.model_data),
+            scale=_scale(normalize, method, model.model_data),
             covariance=CovarianceSetting.of(covariance),
-            targets=np.array(targets, dtype=int),
+            targets=targets,
             pilot_name=pilot_run.name,
             pilot_direction=pilot_run.direction.copy(),
             screened_to=pilot_run.screened_to,
-            seed=int(np.random.default_rng(random_state).integers(2**63)),
+            seed=random_state,
         )
         self._attach(model, record)
-        self._warn_of_weak_anchor(stacklevel=4)
+        self._warn_of_weak_scale(stacklevel=4)
 
     @property
     def nobs(self) -> int:
@@ -83,7 +85,7 @@ class SingleIndexResults(BaseResults):
     def df_model(self) -> float:
         """The degrees of freedom that the selected columns and the link use, without the intercept."""
         mean, diagnostics = self._record.fit.mean, self._record.fit.diagnostics
-        shared = 2 if diagnostics.found_signal else 1  # the link's intercept, and its slope if it has one
+        shared = 2 if self._record.has_index else 1  # the link's intercept, and its slope if it has one
         return float(np.count_nonzero(mean.coefficients) + max(0, diagnostics.link_df - shared))
 
     @property
@@ -153,8 +155,10 @@ class SingleIndexResults(BaseResults):
         SingleIndexResults
             New results. Predictions, marginal effects and partially linear terms do not change.
         """
-        results = self.from_record(self.model, replace(self._record, scale=read_scale(how, self._data)))
-        results._warn_of_weak_anchor(stacklevel=3)
+        results = self.from_record(
+            self.model, replace(self._record, scale=_scale(how, self.method, self._data))
+        )
+        results._warn_of_weak_scale(stacklevel=3)
         return results
 
     def link(self, u: Any) -> Any:
@@ -182,8 +186,6 @@ class SingleIndexResults(BaseResults):
 
     def get_prediction(self, exog: Any = None) -> Prediction:
         """The means that `predict` gives for `exog`, with standard errors and confidence intervals."""
-        from semiparsim.inference.effects import predictor_errors
-
         fit, rows = self._linearized("get_prediction"), self._new_rows(exog, "get_prediction")
         predictor, errors = fit.mean.predictor(rows.exog), predictor_errors(fit, rows.exog)
         return Prediction(rows, predictor, errors, fit.mean.family, self._table.df)
@@ -208,16 +210,12 @@ class SingleIndexResults(BaseResults):
         self._linearized("get_margeff")
         return marginal_effects(self._record, self._data, at, by)
 
-    def test_linearity(self) -> "TestResult":
+    def test_linearity(self) -> TestResult:
         """Test that the link is linear, so that OLS or the family's GLM would do."""
-        from semiparsim.inference.specification import linearity_test
-
         return linearity_test(self._linearized("test_linearity"))
 
-    def test_specification(self) -> "TestResult":
+    def test_specification(self) -> TestResult:
         """Test that one index is enough to describe the mean."""
-        from semiparsim.inference.specification import specification_test
-
         return specification_test(self._linearized("test_specification"))
 
     def plot_link(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
@@ -241,7 +239,7 @@ class SingleIndexResults(BaseResults):
 
         Estimates, tests, summaries, `normalize`, `link` and `predict` on new rows still work.
         """
-        vars(self).update(vars(self._without_rows()))
+        self.__dict__.update(vars(self._without_rows()))
 
     def _without_rows(self) -> "SingleIndexResults":
         fit = replace(self._record.fit, linearization=None)
@@ -264,12 +262,10 @@ class SingleIndexResults(BaseResults):
         super().__init__(self._coefficients.table)
         if len(record.targets) < len(self._data.names):  # summary_col takes its row names from the model
             self.model = copy.copy(model)
-            vars(self.model)["data"] = SimpleNamespace(param_names=list(self._table.names))
+            self.model.__dict__.update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
 
-    def _warn_of_weak_anchor(self, stacklevel: int) -> None:
-        statistic = self._coefficients.anchor_statistic
-        if statistic is not None and abs(statistic) < WEAK_ANCHOR:
-            note = weak_anchor_note(self._data.names[int(self._record.scale)], statistic)
+    def _warn_of_weak_scale(self, stacklevel: int) -> None:
+        for note in weak_scale_notes(self._record, self._data, self._coefficients):
             warnings.warn(note, IdentificationWarning, stacklevel=stacklevel)
 
     def _describe(self) -> Description:
@@ -300,3 +296,8 @@ class SingleIndexResults(BaseResults):
         data, n = self._rows(what), self.nobs
         labels = data.row_labels if data.labelled else None
         return NewData(data.sample.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)
+
+
+def _scale(how: Any, method: str, data: ModelData) -> str | int:
+    name, anchor = read_scale(how, method, data)
+    return int(anchor[0]) if len(anchor) else name

@@ -59,7 +59,7 @@ def _series(values: Any, index: pd.Index | None = None, name: Any = None) -> pd.
     return pd.Series(values, index, values.dtype, name)
 
 
-def _extension(items: np.ndarray, dtype: str) -> Any:
+def _extension(items: np.ndarray, dtype: Any) -> Any:
     if dtype == "str":  # pandas 3's default text; pandas 2 would write its gaps as "nan"
         return _values(pd.Series(items))
     try:
