@@ -64,7 +64,7 @@ class _Descent:
     def choose_size(self, direction: FloatArray) -> _Isotonic:
         """Descend at growing sizes, each from the last solution."""
         p = len(direction)
-        rows = 1 / (self.share @ self.share)
+        rows = 1 / float(self.share @ self.share)
         price = np.log(rows) + np.log(p)
         sizes = np.unique(np.geomspace(1, max(1, min(p, rows // 4)), 30).round().astype(int))
         fits, criteria = [], []
@@ -103,5 +103,6 @@ class _Descent:
         fitted = isotonic_regression(np.bincount(codes, self.share * self.y) / mass, weights=mass).x[codes]
         residual = self.y - fitted
         slope = np.sqrt((self.share @ fitted**2 + 1e-12) / (self.share @ index**2 + 1e-12))
-        unit = np.bincount(kept, coefficients, len(direction))
+        unit = np.zeros(len(direction))
+        unit[kept] = coefficients
         return _Isotonic(unit, residual, float(self.share @ residual**2), float(slope))

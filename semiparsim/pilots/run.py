@@ -84,7 +84,9 @@ def _on_columns(run: Callable[[Sample], PilotRun], sample: Sample, columns: IntA
         narrow = run(sample.take_columns(columns))
     except ColumnError as error:
         raise ColumnError(columns[error.columns], error.message) from None
-    return replace(narrow, direction=np.bincount(columns, narrow.direction, sample.exog.shape[1]))
+    direction = np.zeros(sample.exog.shape[1])
+    direction[columns] = narrow.direction
+    return replace(narrow, direction=direction)
 
 
 def _checked(answer: Any, pilot: Pilot, sample: Sample) -> FloatArray:

@@ -105,7 +105,7 @@ class Design:
     @property
     def name(self) -> str:
         """The name that `from_name` reads. A part that has no name appears as "custom"."""
-        parts = [self.link, self.covariates, self.coefficients, str(self.p)]
+        parts: list[object] = [self.link, self.covariates, self.coefficients, str(self.p)]
         parts += [f"n{self.n}"] * (self.n != _DEFAULT_ROWS)
         parts += [part for part in (self.errors, self.outcome) if part is not None]
         parts += [f"clusters{self.clusters}"] * (self.clusters is not None) + ["weighted"] * self.weighted

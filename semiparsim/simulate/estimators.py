@@ -91,22 +91,24 @@ class SingleIndex:
         p = data.exog.shape[1]
         used: Any = slice(None) if self.columns is None else list(self.columns)
         model = SingleIndexModel(data.endog, data.exog[:, used], family=data.family, weights=data.weights)
-        options = {"normalize": "unit" if self.options.get("method") == "liu-tao" else "outcome"}
-        results = model.fit(**options | self._covariance(data) | self.options)
-        positions = np.arange(p)[used]
-        reported = positions[list(self.options.get("targets", range(len(positions))))].tolist()
+        options = self._defaults(data) | self.options
+        results = model.fit(**options)
+        positions, direction = np.arange(p)[used], np.zeros(p)
+        direction[positions] = np.nan_to_num(results.sparse_params)
+        reported = positions[list(options.get("targets", range(len(positions))))].tolist()
         return Answer(
-            np.bincount(positions, np.nan_to_num(results.sparse_params), p),
+            direction,
             lambda exog: results.predict(exog[:, used]),
             Intervals.of(results, reported),
-            (options | self.options)["normalize"],
+            options["normalize"],
             Intervals.of(results.get_margeff(), reported) if self.effects else None,
         )
 
-    def _covariance(self, data: Draw) -> dict[str, Any]:
+    def _defaults(self, data: Draw) -> dict[str, Any]:
+        scale = {"normalize": "unit" if self.options.get("method") == "liu-tao" else "outcome"}
         if data.groups is None or "cov_type" in self.options:
-            return {}
-        return {"cov_type": "cluster", "cov_kwds": {"groups": data.groups}}
+            return scale
+        return {**scale, "cov_type": "cluster", "cov_kwds": {"groups": data.groups}}
 
 
 def cross_validated_lasso(data: Draw) -> Answer:

@@ -18,7 +18,7 @@ def measure(answer: Answer, truth: Truth, fresh: Callable[[], Draw]) -> dict[str
     direction = np.asarray(answer.direction, dtype=float)
     if direction.shape != truth.unit.shape:
         raise ValueError(f"The direction must have shape {truth.unit.shape}, not {direction.shape}.")
-    row = {"l2_error": _l2_error(direction, truth), "selected": np.count_nonzero(direction)}
+    row = {"l2_error": _l2_error(direction, truth), "selected": int(np.count_nonzero(direction))}
     if answer.predict is not None:
         row |= _prediction_errors(answer.predict, fresh())
     if answer.coefficients is not None:
@@ -66,7 +66,7 @@ def _coverage(intervals: Intervals, target: FloatArray, sizes: FloatArray | None
     groups = {"nonzero": size > 0, "largest": leading & (size > 0), "zero": size == 0}
     row = {f"coverage_{name}": _mean(covered[defined & group]) for name, group in groups.items()}
     row |= {f"width_{name}": _mean((upper - lower)[defined & group]) for name, group in groups.items()}
-    return row | {"undefined": np.count_nonzero(~defined)}
+    return row | {"undefined": int(np.sum(~defined))}
 
 
 def _discoveries(intervals: Intervals, target: FloatArray) -> dict[str, float]:

@@ -50,7 +50,7 @@ def second_order_direction(x: FloatArray, y: FloatArray, weights: FloatArray) ->
     for _ in range(_ROUNDS):
         columns, coefficients = _polish(x, outcome, share, columns, coefficients)
     rising = (share * outcome) @ x[:, columns] @ coefficients >= 0
-    return np.bincount(columns, coefficients if rising else -coefficients, x.shape[1])
+    return np.bincount(columns, coefficients if rising else -coefficients, x.shape[1]).astype(float)
 
 
 def _fit_parabolas(u: FloatArray, y: FloatArray, share: FloatArray) -> _Parabolas:
@@ -102,7 +102,7 @@ def _polish(
     inverse = np.linalg.inv(gram)
     importance = (inverse @ products) ** 2 / inverse.diagonal()
     noise = (share @ residual**2) * (share @ share)
-    kept = _largest(importance, np.clip(np.count_nonzero(importance > 4 * noise), 1, _MAX_SIZE))
+    kept = _largest(importance, int(np.clip(np.sum(importance > 4 * noise), 1, _MAX_SIZE)))
     return columns[kept], np.linalg.solve(gram[np.ix_(kept, kept)], products[kept])
 
 
