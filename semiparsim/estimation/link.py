@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.smoothness import Smoothness, choose_penalty, place_knots
 from semiparsim.inference.influence import MOST_LEVERAGE
@@ -85,6 +85,11 @@ class LinkFit:
     def slope(self, index: FloatArray) -> FloatArray:
         """The link's derivative; 1 for the empty model, whose coefficients then read as linear ones."""
         return self.spline(index, 1) if self.index.any() else np.ones(len(index))
+
+    def left_out_residuals(self, rows: BoolArray) -> FloatArray:
+        """The residuals of `rows`, each from a link fitted without it."""
+        leverage = self.smoother.basis[rows] ** 2 @ self.smoother.shrinkage
+        return self.working.residuals[rows] / (1 - np.minimum(leverage, MOST_LEVERAGE))
 
     def gain_over(self, other: "LinkFit") -> float:
         """Twice the log likelihood ratio, less Akaike's price for the links."""

@@ -28,6 +28,7 @@ class KernelLink:
     fitted: FloatArray  # with each row's own outcome
     left_out: FloatArray  # without it, where the row has neighbours
     kept: BoolArray  # the trimming function w
+    spread: float  # the standard deviation of the link
 
     @classmethod
     def fit(cls, index: FloatArray, y: FloatArray, weights: FloatArray) -> "KernelLink":
@@ -41,11 +42,18 @@ class KernelLink:
         left_out = np.divide(smoother.other_sums(y), others, out=fitted.copy(), where=has_neighbours)
         low, high = weighted_quantiles(index, weights, np.array([_TRIM, 1 - _TRIM]))
         central = (index > low - 1e-9) & (index < high + 1e-9)
-        return cls(smoother, bandwidth, fitted, left_out, central & has_neighbours)
+        # The explained variance has no first-order bias from smoothing, unlike that of the fitted values.
+        explained = max(1 - weights @ (y - fitted) ** 2 / len(y), weights @ fitted**2 / len(y), 1e-12)
+        return cls(smoother, bandwidth, fitted, left_out, central & has_neighbours, np.sqrt(explained))
 
 
-def fit_liu_tao(sample: Sample, pilot_direction: FloatArray, settings: Settings) -> Fit:
-    """Debias every column by one step from `pilot_direction`, which is also the sparse fit."""
+def fit_liu_tao(
+    sample: Sample, pilot_direction: FloatArray, settings: Settings, *, bound_factor: float = 1.0
+) -> Fit:
+    """Debias every column by one step from `pilot_direction`, which is also the sparse fit.
+
+    CLIME's bound is ``bound_factor * sqrt(log(p) / n)``.
+    """
     n, p = sample.exog.shape
     require_memory(48 * n * p + 80 * p**2, f'method="liu-tao" on {p:,} columns', "Use the default method.")
     weights = sample.weights
@@ -57,23 +65,20 @@ def fit_liu_tao(sample: Sample, pilot_direction: FloatArray, settings: Settings)
     index = x @ pilot
     link = KernelLink.fit(index, y, weights)
     anchor = int(np.abs(pilot).argmax())
-    step, instruments, blind = _newton_step(x, y, weights, link, anchor)
+    step, instruments, blind = _newton_step(x, y, weights, link, anchor, bound_factor * np.sqrt(np.log(p) / n))
 
-    # Unlike the variance of the fitted values, this has no first-order bias from smoothing.
-    explained = max(1 - weights @ (y - link.fitted) ** 2 / n, weights @ link.fitted**2 / n)
-    values, influence = _on_outcome_scale(pilot + step, instruments, x, weights, link.fitted, explained)
+    values, influence = _on_outcome_scale(pilot + step, instruments, x, weights, index, link)
     # Leave-one-out residuals need no correction for leverage.
     residuals = Residuals(np.sqrt(weights) * (y - link.left_out), np.zeros(n), weights)
     estimate = settings.covariance.estimate(values, influence, residuals)
     units = y_scale / scale
 
-    spread = np.sqrt(explained)
     knots, curve = _link_on_grid(index, y, weights, link.bandwidth)
-    spline = Spline.through(knots * spread * y_scale, y_center + y_scale * curve)
+    spline = Spline.through(knots * link.spread * y_scale, y_center + y_scale * curve)
     return Fit(
         columns=np.arange(p),
         estimate=Estimate(values * units, np.where(blind, np.nan, estimate.root * units)),
-        mean=MeanFunction(pilot * spread * units, center, settings.linear, spline, settings.family),
+        mean=MeanFunction(pilot * link.spread * units, center, settings.linear, spline, settings.family),
         unit_columns=np.flatnonzero(~blind),
         unit_sign=float(np.copysign(1, values[0 if pilot[0] else anchor])),
         diagnostics=Diagnostics(
@@ -99,7 +104,7 @@ def _oriented(direction: FloatArray, x: FloatArray, y: FloatArray, weights: Floa
 
 
 def _newton_step(
-    x: FloatArray, y: FloatArray, weights: FloatArray, link: KernelLink, anchor: int
+    x: FloatArray, y: FloatArray, weights: FloatArray, link: KernelLink, anchor: int, bound: float
 ) -> tuple[FloatArray, FloatArray, BoolArray]:
     """Steps I1 to I3: the update, its instruments, and the columns that the Hessian says nothing of."""
     n, p = x.shape
@@ -110,7 +115,7 @@ def _newton_step(
     if free.any():
         sizes = np.outer(size[free], size[free])
         hessian = (gradients.T @ gradients)[np.ix_(free, free)] / n
-        solution = solve_clime(hessian / sizes, np.sqrt(np.log(p) / n), symmetrize=False)
+        solution = solve_clime(hessian / sizes, bound, symmetrize=False)
         inverse[np.ix_(free, free)] = solution.inverse / sizes
     return score @ inverse, gradients @ (inverse / n), ~free & (np.arange(p) != anchor)
 
@@ -137,19 +142,23 @@ def _on_outcome_scale(
     instruments: FloatArray,
     x: FloatArray,
     weights: FloatArray,
-    fitted: FloatArray,
-    explained: float,
+    index: FloatArray,
+    link: KernelLink,
 ) -> tuple[FloatArray, Influence]:
-    """Rescale so that the index has the variance `explained`, and add that factor's influence."""
-    n, index = len(x), x @ coefficients
-    variance = weights @ index**2 / n
-    factor = np.sqrt(explained / variance)
-    values = factor * coefficients
-    log_spread = instruments @ ((weights * index) @ x / (n * variance))
-    log_factor = np.sqrt(weights) * fitted / (n * explained) - log_spread
-    instruments *= factor
+    """Rescale so that the index has the link's spread, and add that factor's influence.
+
+    The spread of the new index is taken along the pilot's `index`, where p noisy entries cannot inflate it.
+    """
+    n = len(x)
+    along = (weights * index) @ x / n
+    size = along @ coefficients
+    values = coefficients * link.spread / size
+    fitted = link.fitted / link.spread
+    log_factor = np.sqrt(weights) * fitted / (n * link.spread) - instruments @ along / size
+    instruments *= link.spread / size
     instruments += np.outer(log_factor, values)
-    sampling = weights * (fitted**2 / np.average(fitted**2, weights=weights) - index**2 / variance) / (2 * n)
+    sampling = weights * (fitted**2 - index**2)
+    sampling = (sampling - weights * sampling.mean()) / (2 * n)
     return values, Influence(instruments, sampling[:, None], values[None, :])
 
 

@@ -12,7 +12,7 @@ from semiparsim.estimation.problem import Problem
 
 # Groups that overlap this much are in no danger, whatever the linear fit had.
 AMPLE = 0.25
-NONE = 0.02
+NO_OVERLAP = 0.02
 
 
 def guarded_columns(problem: Problem, columns: IntArray) -> IntArray:

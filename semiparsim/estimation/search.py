@@ -1,7 +1,7 @@
 """Refine from several starts, and keep the best optimum."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.second_order import second_order_direction
 
+# With at least this many rows for each column, all columns are fitted.
 _ROWS_PER_COLUMN = 50
 _START_SIZE = 12
+_SHORTLIST = 1000
+TAILS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Found:
     """The refined fit, and how it came about."""
 
     refit: Refit
+    empty: Refit  # the linear fit of the columns that may not be dropped
     start: str
     used_selection: bool
 
@@ -32,62 +36,87 @@ def search(problem: Problem, pilot: FloatArray) -> Found:
     n, p = problem.x.shape
     selecting = p * _ROWS_PER_COLUMN > n and not problem.forced.all()
     empty = fit_linear(problem, np.flatnonzero(problem.forced))
-    linear = None if selecting else fit_linear(problem, np.arange(p))
-    best, winner = None, "pilot"
-    for name, direction in _starts(problem, pilot, empty, linear):
-        if not direction[~problem.linear].any():
-            continue
-        if selecting:
-            direction = np.where(
-                np.abs(direction) >= np.sort(np.abs(direction))[-min(p, _START_SIZE, max(2, n // 10))],
-                direction,
-                0,
-            )
-        direction = np.where(problem.linear, (linear or empty).fit.coefficients, direction)
-        fit = fit_link(problem, direction, Smoothness())
-        if best is not None and not _is_promising(fit, best.fit, empty.fit):
+    straight = empty if selecting or problem.forced.all() else fit_linear(problem, np.arange(p))
+    null = fit_link(problem, np.zeros(p), Smoothness())
+    best, winner = None, "linear"
+    for name, direction in _starts(problem, pilot, straight, selecting):
+        fit = fit_link(problem, np.where(problem.linear, straight.fit.coefficients, direction), Smoothness())
+        if not fit.index.any() or (best is not None and not _is_promising(fit, best.fit, null)):
             continue
         if selecting:
             columns = np.flatnonzero((direction != 0) | problem.forced)
-            candidate = select(problem, refit(problem, fit, columns, steps=2, tolerance=1))
+            candidate = select(problem, refit(problem, fit, columns, steps=1, tolerance=1))
         else:
             candidate = refit(problem, fit, np.arange(p), steps=20, tolerance=0.5)
         if best is None or advantage(problem, candidate, best) > 2:
             best, winner = candidate, name
-    if best is None:
-        best = empty
-    if selecting and advantage(problem, best, empty) < 0:
-        best = empty
-    if linear is not None and advantage(problem, best, linear) < 2:
-        return Found(linear, "linear", selecting)
-    return Found(refit(problem, best.fit, best.columns, steps=30, tolerance=0.01), winner, selecting)
+    if best is None or not _beats_straight(problem, best, straight, null):
+        return Found(straight, empty, "linear", selecting)
+    best = _with_best_tails(problem, best)
+    best = refit(problem, best.fit, best.columns, steps=30, tolerance=0.01)
+    return Found(best, empty, winner, selecting)
 
 
 def _starts(
-    problem: Problem, pilot: FloatArray, empty: Refit, linear: Refit | None
+    problem: Problem, pilot: FloatArray, straight: Refit, selecting: bool
 ) -> Iterator[tuple[str, FloatArray]]:
-    yield "pilot", pilot
-    working = empty.fit.working
     n, p = problem.x.shape
-    if linear is not None:
-        yield "linear", linear.fit.coefficients
+    size = min(_START_SIZE, max(2, n // 10)) if selecting else p
+    yield "pilot", _largest(pilot, size)
+    if selecting:
+        yield "lasso", _lasso_direction(problem, straight.fit, size)
     else:
-        score = (working.root * working.residuals) @ problem.x
-        shortlist = np.argsort(-np.abs(score))[:1000]
-        penalty = np.abs(score).max() / n / 50
-        direction = np.zeros(p)
-        direction[shortlist] = LassoProblem(problem.x[:, shortlist] * working.root[:, None]).path(
-            working.residuals, np.array([penalty]), _START_SIZE
-        )[0]
-        yield "lasso", direction
-    yield (
-        "second-order",
-        second_order_direction(problem.x, working.residuals / working.root, problem.response.weights),
-    )
+        yield "linear", straight.fit.coefficients
+    inside = np.flatnonzero(~problem.linear)
+    if len(inside) > 1:
+        response, direction = problem.response, np.zeros(p)
+        direction[inside] = second_order_direction(problem.take(inside), response.y, response.weights)
+        yield "second-order", _largest(direction, size)
 
 
-def _is_promising(start: LinkFit, best: LinkFit, empty: LinkFit) -> bool:
+def _largest(direction: FloatArray, size: int) -> FloatArray:
+    """`direction` with all but its `size` largest entries set to zero."""
+    result, kept = np.zeros_like(direction), np.argsort(-np.abs(direction))[:size]
+    result[kept] = direction[kept]
+    return result
+
+
+def _lasso_direction(problem: Problem, start: LinkFit, size: int) -> FloatArray:
+    """The first `size` columns of a lasso on the residuals of `start`, added to it."""
+    working = start.working
+    strength = np.abs((working.root * working.residuals) @ problem.x) * ~problem.linear
+    shortlist = np.argsort(-strength)[: min(_SHORTLIST, np.count_nonzero(~problem.linear))]
+    lasso = LassoProblem(problem.x[:, shortlist] * working.root[:, None])
+    direction = start.coefficients.copy()
+    direction[shortlist] += lasso.path(working.residuals, strength.max(keepdims=True) / len(problem.x) / 50, size)[0]
+    return direction
+
+
+def _is_promising(start: LinkFit, best: LinkFit, null: LinkFit) -> bool:
     """Whether `start` points somewhere new and already explains a fair part of what `best` does."""
     if best.index.any() and abs(np.corrcoef(start.index, best.index)[0, 1]) > 0.9:
         return start.gain_over(best) > 0
-    return start.gain_over(empty) > 0.3 * best.gain_over(empty)
+    return start.gain_over(null) > 0.3 * best.gain_over(null)
+
+
+def _beats_straight(problem: Problem, curved: Refit, straight: Refit, null: LinkFit) -> bool:
+    """Whether `curved` gains more than a search over directions would find in noise.
+
+    A strong linear signal pins the direction down, and leaves that search little freedom.
+    """
+    free = len(straight.columns)
+    pinned = straight.fit.gain_over(null) / (4 * free + 10)
+    return advantage(problem, curved, straight) > (2 if pinned > 1 else 2 * free + 6) * (free > 0)
+
+
+def _with_best_tails(problem: Problem, current: Refit) -> Refit:
+    """Let the tails curve if they clearly do, judged against their own noise so that outliers cannot."""
+    fit = current.fit
+    curved = fit_link(problem, fit.coefficients, Smoothness(curved_tails=True), fit)
+    knots = fit.spline.knots
+    outer = (fit.index / fit.spline.unit < knots[0]) | (fit.index / fit.spline.unit > knots[-1])
+    if not outer.any() or len(curved.spline.knots) == len(knots):
+        return current
+    errors = [np.sum(one.left_out_residuals(outer) ** 2) for one in (fit, curved)]
+    noise = max(errors[1] / outer.sum(), curved.dispersion)
+    return replace(current, fit=curved) if errors[0] - errors[1] > TAILS * noise else current

@@ -1,5 +1,7 @@
 """Choose the columns: a lasso proposes, robust t-tests prune, least squares refits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
@@ -71,18 +73,37 @@ def _revise(problem: Problem, current: Refit) -> tuple[IntArray, FloatArray]:
     return columns[kept], coefficients
 
 
-def _propose(problem: Problem, current: Refit, jacobian: Jacobian) -> IntArray:
-    """The columns that a lasso adds when the current ones are free."""
+class PartialScores(NamedTuple):
+    """What each column would add to the current ones."""
+
+    scores: FloatArray  # its t-statistic times the noise's deviation
+    shares: FloatArray  # the part of its length that the current columns leave
+    held: FloatArray  # an orthonormal basis of the current columns
+    residuals: FloatArray  # of the fit on that basis
+
+
+def partial_scores(problem: Problem, current: Refit, jacobian: Jacobian) -> PartialScores:
+    """Score all columns of the linearised model, a block at a time."""
     n, p = problem.x.shape
     held = orthonormal(jacobian.form(problem.take(current.columns), problem.linear[current.columns]))
     residuals = current.fit.working.residuals
     residuals = residuals - held @ (residuals @ held)
-    strength = np.empty(p)
+    scores, shares = np.empty(p), np.empty(p)
     for part in blocks(p, n):
         design = jacobian.form(problem.x[:, part], problem.linear[part])
-        lengths = partial_out(held, design)
-        strength[part] = np.abs(residuals @ design) / lengths
-    strength[current.columns] = 0
+        whole = np.einsum("ij,ij->j", design, design)
+        left = whole - np.square(held.T @ design).sum(axis=0)
+        left[left < 1e-9 * whole] = 0
+        scores[part] = residuals @ design / np.where(left > 0, np.sqrt(left), np.inf)
+        shares[part] = np.sqrt(left / np.maximum(whole, 1e-300))
+    return PartialScores(scores, shares, held, residuals)
+
+
+def _propose(problem: Problem, current: Refit, jacobian: Jacobian) -> IntArray:
+    """The columns that a lasso adds when the current ones are free."""
+    n, p = problem.x.shape
+    scores, _, held, residuals = partial_scores(problem, current, jacobian)
+    strength = np.abs(scores)
     threshold = np.sqrt(current.fit.dispersion * np.log(p))
     shortlist = np.sort(np.argsort(-strength)[: min(_SHORTLIST, np.count_nonzero(strength > threshold / 2))])
     room = n // 4 - np.count_nonzero(~problem.forced[current.columns])

@@ -21,6 +21,10 @@ class Smoothness:
     curved_tails: bool = False  # whether the knots reach beyond the inner 95% of the index
     straight: bool = False  # a line, without even a basis for curves
 
+    def reopened(self) -> "Smoothness":
+        """The same basis, with the penalty left to the data again."""
+        return self if self.straight else Smoothness(curved_tails=self.curved_tails)
+
 
 STRAIGHT = Smoothness(penalty=np.inf, straight=True)
 

@@ -30,12 +30,23 @@ class LassoProblem:
         self._matrix = x.T @ x if precompute else np.require(x.T, float, ["C", "W"])
         self._x = x
 
+    @classmethod
+    def from_gram(cls, gram: FloatArray) -> "LassoProblem":
+        """The problem for any `x` with ``x'x / n = gram``. Solve it with `path_from_products`."""
+        problem = cls(np.zeros((1, 0)), precompute=True)
+        problem._matrix = np.ascontiguousarray(gram)
+        return problem
+
+    def path_from_products(self, products: FloatArray, penalties: FloatArray, max_size: int) -> FloatArray:
+        """`path` for the outcome with ``x'y / n = products``."""
+        return self._solve(products * self._n, -1, np.asarray(penalties, dtype=float), 0.0, max_size)
+
     def path(self, y: FloatArray, penalties: FloatArray, max_size: int) -> FloatArray:
         """One row of coefficients for each of the decreasing `penalties`.
 
         The path stops before it would pass `max_size` columns; later rows repeat that solution.
         """
-        return self._solve(y @ self._x, -1, np.asarray(penalties, dtype=float), 0.0, max_size)
+        return self.path_from_products(y @ self._x / self._n, penalties, max_size)
 
     def nodewise(self, columns: IntArray, penalty: float, relative: float, max_size: int) -> FloatArray:
         """Regress each of `columns` on all the others; one row of coefficients each.

@@ -23,6 +23,10 @@ class Spline:
         unit = float(knots[-1] - knots[0])
         return cls(knots / unit, values, curvature_map(knots / unit)[0] @ values, unit)
 
+    def transformed(self, shift: float, scale: float) -> "Spline":
+        """The curve ``shift + scale * self(u / scale)``, which has the same slopes."""
+        return Spline(self.knots, shift + scale * self.values, scale * self.curvatures, scale * self.unit)
+
     def __call__(self, u: FloatArray, order: int = 0) -> FloatArray:
         """The curve, or its first or second derivative, at the points `u`."""
         basis = evaluate(self.knots, self.values[:, None], self.curvatures[:, None], u / self.unit, order)

@@ -1,0 +1,163 @@
+"""Time what has no peer: every entry point, growth, very large inputs, cold starts and two cores."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.cold_start import cold_start_seconds
+from benchmarks.entry_points import entry_points
+from benchmarks.report import make_parser, write_table
+from benchmarks.timing import figure, peak_bytes, seconds
+from semiparsim import SingleIndexModel, screen
+from semiparsim.simulate import Design, Draw, monte_carlo
+
+Rows = Iterator[dict[str, object]]
+
+TARGETS = list(range(10))
+GROWING = (
+    "Fit, arrays",
+    "Fit, formula",
+    "Fit, Binomial",
+    "Fit, cluster",
+    "Fit, liu-tao",
+    "`get_margeff`",
+    "Romano-Wolf",
+    "`get_prediction`",
+    "`test_specification`",
+    "Screen, dc",
+)
+
+
+def draw(args: Namespace, n: int, p: int) -> Draw:
+    if args.quick:
+        n, p = max(n // 20, 200), max(p // 20, 20)
+    return Design("II", "ar", p=p, n=n).draw(0)
+
+
+def fit(data: Draw, **options: object) -> object:
+    return SingleIndexModel(data.endog, data.exog).fit(**options).bse
+
+
+def dc_screen(data: Draw, **options: object) -> object:
+    return screen(data.endog, data.exog, method="dc", **options)
+
+
+def cdc_screen(data: Draw, **options: object) -> object:
+    return screen(data.endog, data.exog[:, :-1], data.exog[:, -1], **options)
+
+
+def shape(data: Draw) -> str:
+    return "{:,} x {:,}".format(*data.exog.shape)
+
+
+def calls(args: Namespace) -> Rows:
+    """Seconds on one core, after warm-up."""
+    sizes = [(200, 10), (400, 20)] if args.quick else [(500, 20), (5000, 200)]
+    inputs = {f"n = {n:,}, p = {p}": entry_points(n, p) for n, p in sizes}
+    for label in next(iter(inputs.values())):
+        yield {"call": label} | {size: figure(seconds(of[label], budget=0.2)) for size, of in inputs.items()}
+
+
+def growth(args: Namespace) -> Rows:
+    """One core, p = 50. The goal is at most 12 times the time and memory."""
+    n = 300 if args.quick else 5000
+    small, large = entry_points(n, 50), entry_points(10 * n, 50)
+    for label in GROWING:
+        before, after = seconds(small[label]), seconds(large[label])
+        yield {
+            "call": label,
+            f"n = {n:,} (s)": figure(before),
+            f"n = {10 * n:,} (s)": figure(after),
+            "time grows": f"{after / before:.1f}x",
+            "memory grows": f"{peak_bytes(large[label]) / peak_bytes(small[label]):.1f}x",
+        }
+
+
+def large(args: Namespace) -> Rows:
+    """Peak memory counts the data and all that Python and NumPy allocate."""
+    cases = [
+        ("Fit with all errors", 1_000_000, 100, fit, 2, "60 s, 4 times the data"),
+        ("Fit with ten targets", 500, 100_000, partial(fit, targets=TARGETS), 1, "60 s, 3 times the data"),
+        ("CDC screen", 5000, 1000, cdc_screen, 1, "minutes, 2 GB"),
+    ]
+    for name, n, p, work, cores, goal in cases:
+        work(draw(args, 500, 300))
+        data = draw(args, n, p)
+        with threadpool_limits(cores):
+            yield {"work": name, "n x p": shape(data), "cores": cores} | _cost(
+                partial(work, data, n_jobs=cores), data.exog.nbytes, goal
+            )
+    yield from _riboflavin(args.data / "riboflavin.csv.gz")
+
+
+def _riboflavin(path: Path) -> Rows:
+    row = {"work": "riboflavin, `y ~ .`, all errors", "n x p": "71 x 4,088", "cores": 1}
+    if not path.exists():
+        yield row | {"seconds": "skipped"}
+        return
+    frame = pd.read_csv(path)
+    yield row | _cost(lambda: SingleIndexModel.from_formula("y ~ .", frame).fit().bse, 8 * frame.size, "15 s")
+
+
+def _cost(call: Callable[[], object], data_bytes: int, goal: str) -> dict[str, object]:
+    peak = data_bytes + peak_bytes(call)  # a run of its own, since tracing slows it
+    return {
+        "seconds": figure(seconds(call, warm_up=False)),
+        "peak (MB)": figure(peak / 1e6),
+        "times the data": f"{peak / data_bytes:.1f}",
+        "goal": goal,
+    }
+
+
+def cold(_: Namespace) -> Rows:
+    """Each step runs in a new process. The fits have n = 500 and p = 50, and include the summary."""
+    for step, (elapsed, goal) in cold_start_seconds().items():
+        yield {"step": step, "seconds": figure(elapsed), "goal (s)": goal}
+
+
+def cores(args: Namespace) -> Rows:
+    """After warm-up, with one BLAS thread for each job. The goal is 1.7x."""
+    wide, long, confounded = draw(args, 500, 4000), draw(args, 2000, 10_000), draw(args, 500, 4000)
+    replications = 4 if args.quick else 100
+    works = {
+        f"Fit with all errors, {shape(wide)}": partial(fit, wide),
+        f"DC screen, {shape(long)}": partial(dc_screen, long),
+        f"CDC screen, {shape(confounded)}": partial(cdc_screen, confounded),
+        f"Monte Carlo, {replications} fits": partial(
+            monte_carlo, "II-ar-five-200", replications=replications
+        ),
+    }
+    for name, work in works.items():
+        two = seconds(partial(work, n_jobs=2), budget=2)
+        one = seconds(partial(work, n_jobs=1), warm_up=False, budget=2)
+        yield {
+            "work": name,
+            "one core (s)": figure(one),
+            "two (s)": figure(two),
+            "speed-up": f"{one / two:.2f}x",
+        }
+
+
+SECTIONS = {section.__name__: section for section in (calls, growth, large, cold, cores)}
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--quick", action="store_true", help="small inputs, to check that everything runs")
+    parser.add_argument(
+        "--data", type=Path, default=Path("../shared/data"), help="the folder that holds riboflavin.csv.gz"
+    )
+    args = parser.parse_args()
+    for name in args.sections:
+        with threadpool_limits(1):
+            table = pd.DataFrame(SECTIONS[name](args))
+        write_table(table, args.out, f"workloads-{name}", note=SECTIONS[name].__doc__)
+
+
+if __name__ == "__main__":
+    main()

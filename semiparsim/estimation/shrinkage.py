@@ -1,0 +1,151 @@
+"""The reported sparse fit: the refined one, averaged over the supports that the data leave plausible.
+
+Pruning alone drops weak signals whole and overstates those that it keeps, and so loses to a lasso. A
+spike-and-slab posterior does better, and where signals are weak its average with a lasso is better still.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.estimation.gauss_newton import Refit, inverse_gram
+from semiparsim.estimation.jacobian import Jacobian
+from semiparsim.estimation.link import LinkFit, Working, fit_link
+from semiparsim.estimation.problem import Problem
+from semiparsim.estimation.selection import partial_scores
+from semiparsim.stats.lasso import LassoProblem
+from semiparsim.stats.spike_slab import Observed, posterior_mean
+
+# Columns beyond the refined ones that the posterior and the lasso consider.
+_POSTERIOR_CANDIDATES, _LASSO_CANDIDATES = 40, 250
+_LASSO_WEIGHT = 0.6
+_PENALTIES = np.geomspace(5, 0.03, 45)  # in standard errors
+WEAK = 10.0
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """The averaged coefficients, and the log Bayes factor that some column that may be dropped matters."""
+
+    coefficients: FloatArray
+    evidence: float
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """The linearised model on some columns, scaled to length 1, with noise of variance 1."""
+
+    gram: FloatArray
+    current: FloatArray  # the refined coefficients
+    score: FloatArray  # the columns' products with the refined residuals
+    inflation: FloatArray  # robust over usual variances
+    forced: BoolArray
+    units: FloatArray  # from these coefficients to the problem's
+
+    @property
+    def products(self) -> FloatArray:
+        return self.score + self.gram @ self.current
+
+
+def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
+    """Average the model linearised at `refit`; if `sparse`, drop the negligible coefficients."""
+    if problem.forced.all():
+        return Shrunk(refit.fit.coefficients, -np.inf)
+    jacobian, deviation = Jacobian(refit.fit), _deviation(refit)
+    ranked, estimates = _rank(problem, refit, jacobian)
+    columns = np.union1d(refit.columns, ranked[:_LASSO_CANDIDATES])
+    model = _linearize(problem, refit.fit, jacobian, columns, deviation)
+
+    near = np.isin(columns, np.concatenate([refit.columns, ranked[:_POSTERIOR_CANDIDATES]]))
+    others = Observed(estimates.means / deviation, estimates.variances * np.median(model.inflation))
+    posterior = posterior_mean(
+        model.gram[near][:, near],
+        model.products[near],
+        model.inflation[near],
+        flat=model.forced[near],
+        likely=model.current[near] != 0,
+        others=others,
+    )
+    means = np.zeros(len(columns))
+    means[near] = posterior.means
+    weakness = posterior.weak_signal**2 / (posterior.weak_signal**2 + WEAK**2)
+    if weakness > 0.1:
+        means += _LASSO_WEIGHT * weakness * (_averaged_lasso(model, refit) - means)
+    if sparse:
+        negligible = (0.15 + (1 - weakness) ** 2) * np.sqrt(model.inflation)
+        kept = model.forced | (np.abs(means) > negligible)
+        means[kept] = inverse_gram(model.gram[kept][:, kept]) @ (model.gram[kept] @ means)
+        means[~kept] = 0
+    coefficients = np.zeros_like(refit.fit.coefficients)
+    coefficients[columns] = means * model.units
+    return Shrunk(coefficients, posterior.evidence)
+
+
+def fit_shrunk(problem: Problem, coefficients: FloatArray, refined: LinkFit) -> LinkFit:
+    """The link for shrunk `coefficients`, flattened so that fitting it does not undo their shrinkage."""
+    fit = fit_link(problem, coefficients, refined.smoothness.reopened(), refined)
+    if not fit.index.any():
+        return fit
+    inside = np.where(problem.linear, 0, coefficients)
+    factor = min(1.0, np.linalg.norm(inside) / np.linalg.norm(fit.coefficients[~problem.linear]))
+    level = np.average(fit.working.predictor - fit.offset, weights=fit.working.root**2)
+    spline = fit.spline.transformed(shift=(1 - factor) * level, scale=factor)
+    return replace(
+        fit,
+        coefficients=np.where(problem.linear, coefficients, factor * fit.coefficients),
+        index=factor * fit.index,
+        spline=spline,
+        working=Working.at(problem.response, spline(factor * fit.index) + fit.offset),
+    )
+
+
+def _deviation(refit: Refit) -> float:
+    fit, n = refit.fit, len(refit.fit.index)
+    if fit.response.is_binary:
+        return 1.0
+    return np.sqrt(fit.dispersion * (n - fit.df) / max(n - fit.df - len(refit.columns) + 1, 1))
+
+
+def _rank(problem: Problem, refit: Refit, jacobian: Jacobian) -> tuple[IntArray, Observed]:
+    """The unselected columns, best first; and estimates of those that the posterior leaves out."""
+    outside = np.setdiff1d(np.arange(problem.x.shape[1]), refit.columns)
+    if len(outside) <= _POSTERIOR_CANDIDATES:
+        return outside, Observed(np.zeros(0), np.zeros(0))
+    scores, shares, _, _ = partial_scores(problem, refit, jacobian)
+    ranked = outside[np.argsort(-np.abs(scores[outside]))]
+    rest = ranked[_POSTERIOR_CANDIDATES:]
+    rest = rest[shares[rest] > 0]
+    return ranked, Observed(scores[rest] / shares[rest], shares[rest] ** -2)
+
+
+def _linearize(
+    problem: Problem, fit: LinkFit, jacobian: Jacobian, columns: IntArray, deviation: float
+) -> _Regression:
+    design = jacobian.form(problem.take(columns), problem.linear[columns])
+    lengths = np.sqrt(np.maximum(np.einsum("ij,ij->j", design, design), 1e-300))
+    design /= lengths
+    gram = design.T @ design
+    design *= (fit.working.residuals / deviation)[:, None]
+    pooled = fit.response.covariance.pool(design)
+    inflation = np.einsum("ij,ij->j", pooled, pooled)
+    inflation = np.maximum(inflation, max(np.median(inflation), 1))  # a small one is mostly luck
+    units = deviation / lengths
+    current = fit.coefficients[columns] / units
+    return _Regression(gram, current, design.sum(axis=0), inflation, problem.forced[columns], units)
+
+
+def _averaged_lasso(model: _Regression, refit: Refit) -> FloatArray:
+    """The lasso's path, averaged with Akaike's weights."""
+    fit, n = refit.fit, len(refit.fit.index)
+    boost = np.where(model.forced, 1e4, 1)  # a longer column pays less penalty
+    lasso = LassoProblem.from_gram(model.gram * np.outer(boost, boost))
+    most = max(min(n // 3, 3 * len(refit.columns) + 60), len(refit.columns))
+    path = lasso.path_from_products(model.products * boost, _PENALTIES, most) * boost
+    moves, sizes = path - model.current, np.count_nonzero(path, axis=1)
+    loss = np.einsum("ij,ij->i", moves @ model.gram - 2 * model.score, moves)
+    if not fit.response.is_binary:
+        loss = n * np.log(np.maximum(loss + n - fit.df - len(refit.columns) + 1, 1e-3))
+    criterion = loss + 2 * ((path != 0) @ model.inflation) * n / np.maximum(n - sizes - fit.df - 1, 1)
+    weights = np.exp((criterion.min() - criterion) / 2)
+    return weights @ path / weights.sum()

@@ -1,0 +1,77 @@
+"""The model as a scikit-learn regressor, for pipelines and cross-validation."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from semiparsim._typing import FloatArray
+from semiparsim.data.build import MIN_ROWS
+from semiparsim.model import SingleIndexModel
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        'SingleIndexRegressor needs scikit-learn 1.6 or later: pip install "semiparsim[sklearn]"'
+    ) from error
+
+
+class SingleIndexRegressor(RegressorMixin, BaseEstimator):
+    """Predict with a sparse single-index model, whose link is estimated.
+
+    Parameters
+    ----------
+    family, linear
+        See `SingleIndexModel`.
+    method, pilot, keep, targets, random_state, n_jobs
+        See `SingleIndexModel.fit`. Predictions do not depend on `targets`, so name one to save time on wide
+        data.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features_in_,)
+        The coefficients that `predict` uses; zero for the columns that were not selected.
+    results_ : SingleIndexResults
+        The whole fit, with its debiased estimates and tests.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if `X` had names.
+    """
+
+    def __init__(
+        self,
+        *,
+        family: Any = None,
+        linear: Any = (),
+        method: str = "refined",
+        pilot: Any = "copula",
+        keep: Any = (),
+        targets: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.family = family
+        self.linear = linear
+        self.method = method
+        self.pilot = pilot
+        self.keep = keep
+        self.targets = targets
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the model to the features `X` and the outcome `y`."""
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=MIN_ROWS)
+        if hasattr(self, "feature_names_in_"):
+            X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
+        options = self.get_params(deep=False)
+        model = SingleIndexModel(y, X, family=options.pop("family"), linear=options.pop("linear"))
+        self.results_ = model.fit(**options)
+        self.coef_ = pd.Series(self.results_.sparse_params).fillna(0).to_numpy()
+        return self
+
+    def predict(self, X: Any) -> FloatArray:
+        """The predicted mean of the outcome for each row of `X`."""
+        check_is_fitted(self)
+        return self.results_.predict(validate_data(self, X, reset=False))
