@@ -9,6 +9,7 @@ from semiparsim.estimation.fit import Diagnostics, Fit, MeanFunction, Settings
 from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.limits import require_memory
 from semiparsim.sample import Sample
+from semiparsim.stats.bandwidth import normal_reference
 from semiparsim.stats.clime import solve_clime
 from semiparsim.stats.moments import standardize, weighted_quantiles
 from semiparsim.stats.regression_bandwidth import link_bandwidth
@@ -34,7 +35,7 @@ class KernelLink:
     def fit(cls, index: FloatArray, y: FloatArray, weights: FloatArray) -> "KernelLink":
         """Smooth with the plug-in bandwidth."""
         # The plug-in rule is for local lines. A local constant flattens a straight link if it is that wide.
-        reference = 1.06 * len(y) ** -0.2
+        reference = normal_reference(len(y))
         bandwidth = float(np.clip(link_bandwidth(index, y), reference / 4, reference))
         smoother = KernelSmoother(index, weights, bandwidth)
         fitted, others = smoother.means(y), smoother.other_sums()

@@ -144,7 +144,8 @@ class CopulaScore:
     def start(self, sample: Sample) -> FloatArray:
         """A rough direction for the default method: zero at discrete columns, and maybe everywhere.
 
-        Unless a tuning value was given, a cut at ``sqrt(2 log p)`` standard errors replaces cross-validation.
+        Unless a tuning value was given, closed forms replace the searches: rule-of-thumb bandwidths, a ridge
+        inverse of the normal scores' correlation, and a cut at ``sqrt(2 log p)`` standard errors.
         """
         direction = np.zeros(sample.exog.shape[1])
         columns = np.flatnonzero(~sample.discrete & (np.ptp(sample.exog, axis=0) > 0))
@@ -155,7 +156,7 @@ class CopulaScore:
             return self._continuous_part(part, sample, columns).direction
         x, _, scale = standardize(part.exog, part.weights)
         y = standardize(part.endog[:, None], part.weights).values[:, 0]
-        terms = estimate_score(x, part.weights, self.trim).derivative_terms(y, part.weights)
+        terms = estimate_score(x, part.weights, self.trim, rough=True).derivative_terms(y, part.weights)
         noise = np.sqrt(2 * np.log(len(columns)) * len(y)) * terms.std(axis=0)
         direction[columns] = threshold(terms.sum(axis=0), noise, "hard") / scale
         return direction

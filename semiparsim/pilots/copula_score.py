@@ -1,12 +1,14 @@
 """The score of the regressors' density under a Gaussian copula, and the average derivative it gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.stats.bandwidth import sheather_jones_sorted
+from semiparsim.stats.bandwidth import normal_reference, robust_scales, sheather_jones_sorted
 from semiparsim.stats.clime import solve_clime
 from semiparsim.stats.kendall import kendall_matrix
 from semiparsim.stats.moments import standardize
@@ -54,11 +56,14 @@ def estimate_score(
     lam: float | None = None,
     bandwidths: FloatArray | None = None,
     coarse: BoolArray | None = None,
+    *,
+    rough: bool = False,
 ) -> Score:
     """Liu and Tao's equation (2.1) on columns that are not constant.
 
     `lam` and `bandwidths`, in standard deviations, default to the paper's. `coarse` marks the columns
-    that had heavy ties before an adjustment hid them.
+    that had heavy ties before an adjustment hid them. A `rough` score needs no compiled kernel: it
+    takes rule-of-thumb bandwidths, the correlation of normal scores, and a ridge in place of CLIME.
     """
     n, q = x.shape
     standard, _, scale = standardize(x, weights)
@@ -68,8 +73,9 @@ def estimate_score(
     repeats = np.diff(ordered, axis=1) == 0
     if bandwidths is None:
         # Ties would shrink Sheather and Jones's bandwidth to nothing; the normal reference bridges them.
-        floor = 1.06 * n**-0.2 * (has_heavy_ties(ordered) if coarse is None else coarse)
-        bandwidths = np.maximum(sheather_jones_sorted(ordered), floor)
+        floor = normal_reference(n) * (has_heavy_ties(ordered) if coarse is None else coarse)
+        chosen = normal_reference(n) * robust_scales(ordered) if rough else sheather_jones_sorted(ordered)
+        bandwidths = np.maximum(chosen, floor)
     density, slope = kernel_densities(ordered, share, bandwidths)
     levels = _mid_levels(share, repeats)
 
@@ -79,8 +85,12 @@ def estimate_score(
         return out.reshape(q, n).T
 
     normal = by_row(special.ndtri(levels))
-    correlation = _copula_correlation(normal, standard, weights)
-    precision, bounds, twins = _invert(correlation, np.sqrt(np.log(q) / n) if lam is None else lam)
+    # Counts of pairs take no weights; the normal scores estimate the same matrix.
+    by_pairs = not rough and np.ptp(weights) < _ROUNDING * weights.max()
+    correlation = np.sin(np.pi / 2 * kendall_matrix(standard)) if by_pairs else _correlation(normal, weights)
+    lam = np.sqrt(np.log(q) / n) if lam is None else lam
+    solve = partial(_ridge_inverse, n=n) if rough else partial(solve_clime, lam=lam)
+    precision, bounds, twins = _invert(correlation, solve)
     stretch = by_row(density) * np.sqrt(2 * np.pi) * np.exp(normal**2 / 2)
     values = (by_row(slope / density) + normal * stretch) / twins - (precision @ normal.T).T * stretch
     kept = by_row(np.abs(levels - 0.5) < 0.5 - trim + _ROUNDING)
@@ -103,22 +113,28 @@ def _mid_levels(share: FloatArray, repeats: BoolArray) -> FloatArray:
     return np.clip((lower + upper) / 2, _ROUNDING, 1 - _ROUNDING)
 
 
-def _copula_correlation(normal: FloatArray, x: FloatArray, weights: FloatArray) -> FloatArray:
-    """``sin(pi tau / 2)``. Counts of pairs take no weights; the normal scores estimate the same matrix."""
-    if np.ptp(weights) < _ROUNDING * weights.max():
-        return np.sin(np.pi / 2 * kendall_matrix(x))
-    scores = standardize(normal, weights).values * np.sqrt(weights / weights.sum())[:, None]
+def _ridge_inverse(correlation: FloatArray, n: int) -> tuple[FloatArray, FloatArray]:
+    """The inverse after shrinking towards the identity, and each column's largest residual."""
+    identity, share = np.eye(len(correlation)), len(correlation) / (len(correlation) + n)
+    inverse = np.linalg.inv((1 - share) * correlation + share * identity)
+    return inverse, np.abs(correlation @ inverse - identity).max(axis=0)
+
+
+def _correlation(x: FloatArray, weights: FloatArray) -> FloatArray:
+    scores = standardize(x, weights).values * np.sqrt(weights / weights.sum())[:, None]
     return scores.T @ scores
 
 
-def _invert(correlation: FloatArray, lam: float) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The precision matrix, CLIME's bounds, and how many columns have each column's ranks.
+def _invert(
+    correlation: FloatArray, solve: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The precision matrix and bounds from `solve`, and how many columns have each column's ranks.
 
     Such twins, like age and its square, are one variable to the copula. They share its score equally.
     """
     same = np.abs(correlation) > 1 - 1e-13
     first, twins = same.argmax(axis=1), same.sum(axis=1)
     distinct, place = np.unique(first, return_inverse=True)
-    inverse, bounds = solve_clime(correlation[distinct][:, distinct], lam)
+    inverse, bounds = solve(correlation[distinct][:, distinct])
     part = np.sign(correlation[np.arange(len(first)), first]) / twins
     return inverse[place][:, place] * np.outer(part, part), bounds[place], twins

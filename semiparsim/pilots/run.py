@@ -18,7 +18,7 @@ from semiparsim.sample import Sample
 
 _START_ROWS = 2_000
 _MAX_COLUMNS = 2_000
-_COPULA_START_COLUMNS = 200  # its cost grows with the square of this
+_COPULA_START_COLUMNS = 100  # its cost grows with the square of this
 
 
 def run_pilot(pilot: str | Pilot, sample: Sample, *, as_start: bool, workers: Workers) -> PilotRun:

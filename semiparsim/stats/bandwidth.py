@@ -53,15 +53,24 @@ def sheather_jones(x: ArrayLike, method: str = "ste") -> float | FloatArray:
     return float(bandwidths[0]) if array.ndim == 1 else bandwidths
 
 
-def sheather_jones_sorted(samples: FloatArray, *, solve: bool = True) -> FloatArray:
-    """One bandwidth for each row of `samples`, which is sorted, of order 1 and not constant."""
-    n = samples.shape[1]
-    quarter, part = divmod((n - 1) / 4, 1)
+def normal_reference(n: int) -> float:
+    """The best bandwidth for the density of `n` standard normal values."""
+    return 1.06 * n**-0.2
+
+
+def robust_scales(samples: FloatArray) -> FloatArray:
+    """The standard deviation of each sorted row, or what its quartiles imply if that is less but not 0."""
+    quarter, part = divmod((samples.shape[1] - 1) / 4, 1)
     inner = samples[:, -1 - int(quarter)] - samples[:, int(quarter)]
     ranges = (1 - part) * inner + part * (samples[:, -2 - int(quarter)] - samples[:, int(quarter) + 1])
     scale = samples.std(axis=1, ddof=1)
-    scale = np.where(ranges > 0, np.minimum(scale, ranges / 1.349), scale)
-    steps = 1.23 * scale * n ** (-1 / 9) / _STEPS
+    return np.where(ranges > 0, np.minimum(scale, ranges / 1.349), scale)
+
+
+def sheather_jones_sorted(samples: FloatArray, *, solve: bool = True) -> FloatArray:
+    """One bandwidth for each row of `samples`, which is sorted, of order 1 and not constant."""
+    n = samples.shape[1]
+    steps = 1.23 * robust_scales(samples) * n ** (-1 / 9) / _STEPS
     bins = bin_sorted(samples, steps, _REACH)
     bandwidths = np.empty(len(samples))
     _solve(bins.count(), bins.edges, float(n), solve, np.empty(_REACH), bandwidths)

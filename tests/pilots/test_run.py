@@ -68,7 +68,7 @@ def test_subclass_keeps_its_own_estimate(sample):
 
 
 @pytest.mark.parametrize(
-    ("pilot", "p", "kept"), [("copula", 200, None), ("copula", 300, 100), ("sir", 2100, 150)]
+    ("pilot", "p", "kept"), [("copula", 100, None), ("copula", 300, 50), ("sir", 2100, 150)]
 )
 def test_wide_samples_are_screened(make_sample, rng, pilot, p, kept):
     x = rng.normal(size=(150, p))
