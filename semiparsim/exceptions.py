@@ -50,6 +50,10 @@ class ColumnError(ValueError):
         return ValueError(f"{noun} {listing(names[j] for j in self.columns)}: {self.message}")
 
 
+class SeparationError(ValueError):
+    """Columns predict the outcome perfectly in so many rows that nothing is left to estimate."""
+
+
 class SizeLimitError(MemoryError, ValueError):
     """A call was refused before it started, because it would pass the memory limit."""
 

@@ -3,9 +3,11 @@
 from typing import Any, Self
 
 import pandas as pd
+from statsmodels.genmod.families import Gaussian
 
 from semiparsim._typing import FloatArray
 from semiparsim.data.build import MIN_ROWS
+from semiparsim.exceptions import SeparationError
 from semiparsim.model import SingleIndexModel
 
 try:
@@ -23,7 +25,8 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     family, linear
-        See `SingleIndexModel`.
+        See `SingleIndexModel`. Without a family, a 0/1 outcome that a column separates completely has no
+        Binomial fit, and gets least squares.
     method, pilot, keep, targets, random_state, n_jobs
         See `SingleIndexModel.fit`. Predictions do not depend on `targets`, so name one to save time on wide
         data.
@@ -66,7 +69,12 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
         options = self.get_params(deep=False)
-        model = SingleIndexModel(y, X, family=options.pop("family"), linear=options.pop("linear"))
+        family, linear = options.pop("family"), options.pop("linear")
+        try:
+            model = SingleIndexModel(y, X, family=family, linear=linear)
+        except SeparationError:
+            # One easy fold must not end a cross-validation. A family that was given fails again.
+            model = SingleIndexModel(y, X, family=family or Gaussian(), linear=linear)
         self.results_ = model.fit(**options)
         self.coef_ = pd.Series(self.results_.sparse_params).fillna(0).to_numpy()
         return self

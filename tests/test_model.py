@@ -148,7 +148,9 @@ def test_results_do_not_depend_on_n_jobs(rng):
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 def test_extreme_units(model, frame, scale, outcome_scale):
     data = frame.assign(x1=frame.x1 * scale, y=frame.y * outcome_scale)
-    np.testing.assert_allclose(SingleIndexModel.from_formula(FORMULA, data).fit().tvalues, model.fit().tvalues, rtol=1e-5)
+    np.testing.assert_allclose(
+        SingleIndexModel.from_formula(FORMULA, data).fit().tvalues, model.fit().tvalues, rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("right", ["x1", "d", "d + g"])
@@ -185,5 +187,8 @@ def test_importing_the_package_loads_nothing_heavy():
 def test_compiling_is_announced_only_when_the_cache_is_empty(tmp_path):
     code = "from semiparsim.stats.spline import *; Spline.through(np.arange(3.0), np.ones(3))(np.ones(2))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    runs = [subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True) for _ in "12"]
+    runs = [
+        subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True)
+        for _ in "12"
+    ]
     assert [run.stderr.count(b"compiling") for run in runs] == [1, 0]

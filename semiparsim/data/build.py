@@ -26,7 +26,7 @@ from semiparsim.data.outcome import choose_family, code_outcome, translate_famil
 from semiparsim.data.rows import Rows
 from semiparsim.data.separation import Separated, find_separation
 from semiparsim.data.table import Table
-from semiparsim.exceptions import check_choice, listing
+from semiparsim.exceptions import SeparationError, check_choice, listing
 from semiparsim.sample import Sample
 
 MIN_ROWS = 10
@@ -207,7 +207,7 @@ def _separation_reasons(separated: Separated, endog: FloatArray, names: list[str
     left = endog[separated.kept]
     if len(left) < MIN_ROWS or left.min() == left.max():
         culprits = dict.fromkeys(names[j] for rule in separated.rules for j in rule.columns)
-        raise ValueError(
+        raise SeparationError(
             f"Perfect separation: {listing(culprits)} predicts the outcome in {len(endog) - len(left):,} of "
             f"{len(endog):,} rows, which leaves nothing to estimate. Remove it from the model."
         )

@@ -62,6 +62,11 @@ class ArrayDesign:
         table = Table.of(frame)
         if not self.is_named and not all(name in table for name in self.names):
             return frame
+        if not self.is_named and frame.shape[1] == len(self.names):
+            raise ValueError(
+                f"The model came from an array, whose columns it calls {listing(self.names)}; the new data have "
+                "those names in another order. Pass an array in the order of the fit."
+            )
         return frame.iloc[:, [table.position(name) for name in self.names]]
 
 

@@ -102,7 +102,7 @@ class Expression:
                 return eval(compile_code(self.factor.source, frozenset(data)), scope)
         except Exception as error:
             for name, values in data.items():
-                if isinstance(values, pd.Series) and values.dtype == object:
+                if isinstance(values, pd.Series) and values.dtype.kind == "O":
                     refuse_numbers_as_text(name, values.dropna().unique().tolist())
             raise ValueError(f"Cannot evaluate {self.factor.name!r} in the formula: {error}") from error
 

@@ -59,14 +59,13 @@ def evaluate_formula(
     left, right = split_sides(formula)
     outcomes = [factor for term in parse_terms(left, table) for factor in term]
     expressions, table = _resolve(outcomes, table, namespace)
-    taken = {name for expression in expressions.values() for name in expression.variables.values()}
+    taken = _variables(expressions)
     dot = [name for name in table.positions if name not in taken and name not in reserved]
     terms = parse_terms(right, table, dot)
     if (outcomes and (outcomes[0],) in terms) or not terms:
         cause = f"has the outcome {outcomes[0].name!r} among its regressors" if terms else "has no regressors"
         raise ValueError(f"The formula {cause}.")
-    plain, factors = _split_plain(terms, table)
-    regressors, table = _resolve(factors, table, namespace)
+    plain, regressors, table = _resolve_terms(terms, table, namespace)
     expressions |= regressors
     values, complete = _evaluate_complete(expressions, plain, table, missing)
     table = table.take(complete)
@@ -81,8 +80,10 @@ def evaluate_formula(
     )
 
 
-def _split_plain(terms: Sequence[Term], table: Table) -> tuple[list[str], list[Factor]]:
-    """The numeric columns that appear only as terms of their own, which are read in bulk, and the other factors."""
+def _resolve_terms(
+    terms: Sequence[Term], table: Table, namespace: Mapping[str, Any]
+) -> tuple[list[str], dict[Factor, Expression], Table]:
+    """The numeric columns that enter only as terms of their own, which are read in bulk, and the other factors."""
     numeric = table.numeric_names()
     others = dict.fromkeys(
         factor
@@ -90,7 +91,16 @@ def _split_plain(terms: Sequence[Term], table: Table) -> tuple[list[str], list[F
         for factor in term
         if len(term) > 1 or not factor.is_column or factor.source not in numeric
     )
-    return [term[0].source for term in terms if term[0] not in others], list(others)
+    expressions, table = _resolve(list(others), table, namespace)
+    alone = [term[0] for term in terms if term[0] not in others]
+    # In "age + I(age ** 2)", one marginal effect must move both columns.
+    read = _variables(expressions)
+    transformed, table = _resolve([factor for factor in alone if factor.source in read], table, namespace)
+    return [factor.source for factor in alone if factor not in transformed], expressions | transformed, table
+
+
+def _variables(expressions: Mapping[Factor, Expression]) -> set[str]:
+    return {name for expression in expressions.values() for name in expression.variables.values()}
 
 
 def _resolve(

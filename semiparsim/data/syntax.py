@@ -69,7 +69,7 @@ def _piece_terms(piece: str, columns: Container[str], dot: Sequence[str]) -> lis
     if (piece.isidentifier() and not keyword.iskeyword(piece)) or _QUOTED.fullmatch(piece):
         return [(_factor(piece, columns),)]
     try:
-        parsed = patsy.ModelDesc.from_formula(_regrouped(piece, dot))
+        parsed = patsy.ModelDesc.from_formula(_regrouped(_spelt_alike(piece, columns), dot))
     except patsy.PatsyError as error:
         raise ValueError(f"Cannot read {_shown(piece)[:200]!r} in the formula: {error.message}.") from None
     if parsed.lhs_termlist:
@@ -134,15 +134,43 @@ def _summands(text: str) -> list[tuple[str, str]]:
     return [*pieces, (sign, piece)]
 
 
+def _spelt_alike(piece: str, columns: Container[str]) -> str:
+    """If `piece` has a dot, quote its columns as the dot's are: patsy subtracts only what is spelt the same."""
+    if not has_dot(f"+{piece}"):
+        return piece
+
+    def quoted(operands: str) -> str:
+        parts = _split_at_operators(operands)
+        for k, part in enumerate(parts):
+            if _is_bracketed(part):
+                parts[k] = f"({quoted(part[1:-1])})"
+            elif part[:1].isidentifier() and (factor := _factor(part, columns)).is_column:
+                parts[k] = _quote(factor.source)
+            if k and parts[k - 1] == "-" and (part.isidentifier() or _QUOTED.fullmatch(part)):
+                _refuse_unknown((_factor(part, columns),), (), columns, has_dot=True)
+        return "".join(parts)
+
+    return quoted(piece)
+
+
+def _split_at_operators(text: str) -> list[str]:
+    """The operands outside all brackets, with the operators between them."""
+    operators = [(start, end) for symbol, start, end in _outer_symbols(text) if symbol in _OPERATORS]
+    cuts = [0, *itertools.chain.from_iterable(operators), len(text)]
+    return [text[start:end].strip() for start, end in itertools.pairwise(cuts)]
+
+
+def _is_bracketed(text: str) -> bool:
+    return text.startswith("(") and next(_outer_symbols(text))[2] == len(text)
+
+
 def _regrouped(piece: str, dot: Sequence[str]) -> str:
     """`piece` with each dot written out, and its long sums bracketed so that patsy's recursion stays shallow."""
-    operators = [(start, end) for symbol, start, end in _outer_symbols(piece) if symbol in _OPERATORS]
-    cuts = [0, *itertools.chain.from_iterable(operators), len(piece)]
-    parts = [piece[start:end].strip() for start, end in itertools.pairwise(cuts)]
+    parts = _split_at_operators(piece)
     for k, part in enumerate(parts):
         if part == ".":
             parts[k] = _bracketed([("+", _quote(name)) for name in dot] or [("+", "1")])
-        elif part.startswith("(") and next(_outer_symbols(part))[2] == len(part):
+        elif _is_bracketed(part):
             parts[k] = _bracketed([(sign, _regrouped(inner, dot)) for sign, inner in _summands(part[1:-1])])
     return "".join(parts)
 

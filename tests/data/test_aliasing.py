@@ -32,7 +32,9 @@ def test_combinations_agree_with_the_rank(rng):
         for j in rng.choice(np.arange(2, 12), 3, replace=False):
             x[:, j] = x[:, :j] @ (rng.normal(size=j) * (rng.random(j) < 0.6)) + 5
         ranks = [np.linalg.matrix_rank(np.c_[np.ones(60), x[:, :j]]) for j in range(13)]
-        assert sorted(aliased(x * 10.0 ** rng.integers(-8, 8, 12))) == list(np.flatnonzero(np.diff(ranks) == 0))
+        assert sorted(aliased(x * 10.0 ** rng.integers(-8, 8, 12))) == list(
+            np.flatnonzero(np.diff(ranks) == 0)
+        )
 
 
 def test_powers_of_a_year_are_not_aliased(rng):
@@ -61,7 +63,9 @@ def test_aliased_columns_are_named_and_leave_the_others_alone(frame):
     assert results.params[["one", "twin", "total"]].isna().all()
     np.testing.assert_allclose(results.tvalues.dropna(), expected.tvalues)
     np.testing.assert_allclose(results.predict(frame), expected.fittedvalues)
-    np.testing.assert_allclose(results.multipletests().pvalue_adjusted.dropna(), expected.multipletests().pvalue_adjusted)
+    np.testing.assert_allclose(
+        results.multipletests().pvalue_adjusted.dropna(), expected.multipletests().pvalue_adjusted
+    )
 
 
 def test_only_constant_columns(frame):

@@ -95,7 +95,9 @@ def test_splines_are_never_evaluated_outside_their_knots(frame):
 @pytest.mark.parametrize("scale", [1e-100, 1.0, 1e100])
 def test_slopes_at_edges_and_jumps_stay_moderate(scale):
     x = np.repeat(np.arange(10.0), 3)
-    slope = differentiate(lambda v: np.c_[np.sqrt(v / scale), v >= 5 * scale, (v / scale) ** 2], x * scale, x * scale)
+    slope = differentiate(
+        lambda v: np.c_[np.sqrt(v / scale), v >= 5 * scale, (v / scale) ** 2], x * scale, x * scale
+    )
     slope *= scale
     np.testing.assert_allclose(slope[3:, 0], 0.5 / np.sqrt(x[3:]), rtol=1e-6)
     assert 0.5 < slope[0, 0] < 2
@@ -123,3 +125,9 @@ def test_requests_that_are_refused(frame):
             changes(data, **options)
     with pytest.raises(ValueError, match="depends on other rows"):
         plan_effects(checked("y ~ x1.rank() + x2", frame))
+
+
+def test_a_variable_and_its_square_have_one_effect(frame):
+    data = checked("y ~ x1 + I(x1 ** 2) + x2", frame)
+    assert plan_effects(data).names == ["x1", "x2"]
+    np.testing.assert_allclose(changes(data)["x1"][1].slope, np.c_[np.ones(300), 2 * frame.x1], atol=1e-6)

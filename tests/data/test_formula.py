@@ -43,7 +43,7 @@ def assert_matches_patsy(formula, data, ours=None):
         "halve(x1) + I(SCALE * x2) + Q('size') + I(x3 > 0)",
         "-1 + x1 + x2.abs() + np.where(g == 'a+b', x1, x3)",
         "pd.cut(x1, [-9, 0, 1, 9]) + I(x2 - x2.mean())",
-        "x1.map(lambda d: d ** 2) + np.column_stack([x2, x3])",
+        "x1.map(halve) + np.column_stack([x2, x3])",
     ],
 )
 def test_columns_are_those_of_ols(frame, right):
@@ -89,8 +89,14 @@ def test_dot(frame):
     assert model("np.log(size) ~ . - g - Q('w')", data).exog_names == ["x1", "y"]
     assert model("y ~ x1 * (. - g - w)", data).exog_names == ["x1", "size", "x1:size"]
     assert model("y ~ .:g - g - w:g + np.log(w)", data[["y", "g", "w"]]).exog_names == ["np.log(w)"]
-    with pytest.raises(ValueError, match="subtracts 'sise'"):
-        model("y ~ . - sise", data)
+    assert model("y ~ (. - `g` - Q('w')) ** 2", data).exog_names == ["x1", "size", "x1:size"]
+    for formula in ["y ~ . - sise", "y ~ (. - sise) ** 2"]:
+        with pytest.raises(ValueError, match="subtracts 'sise'"):
+            model(formula, data)
+
+
+def test_a_lambda_may_reuse_a_columns_name(frame):
+    np.testing.assert_allclose(model("y ~ x1.map(lambda d: d ** 2)", frame).exog[:, 0], frame.x1**2)
 
 
 def test_dot_leaves_out_the_weights_but_not_a_column_that_they_derive_from(frame):
@@ -100,7 +106,9 @@ def test_dot_leaves_out_the_weights_but_not_a_column_that_they_derive_from(frame
     assert model("y ~ .", data, weights=1 / data.w).exog_names == ["x1", "w"]
 
 
-@pytest.mark.parametrize("name", ["a b", "a-b", "größe", "µ", "<b>&", "class", "2020", "it's", "a.b", "C", "a:b"])
+@pytest.mark.parametrize(
+    "name", ["a b", "a-b", "größe", "µ", "<b>&", "class", "2020", "it's", "a.b", "C", "a:b"]
+)
 def test_odd_names(frame, name):
     data = frame[["y", "size", "g"]].rename(columns={"size": name})
     for formula in ["y ~ .", f"y ~ g + `{name}`"]:

@@ -33,7 +33,9 @@ CONVERSIONS = {
     "arrow": arrow,
     "arrow table": lambda frame: pytest.importorskip("pyarrow").table(frame),
     "polars": polars,
-    "small": lambda frame: frame.astype({"y": "f4", "x1": "f4", "x2": "f4", "size": "f4", "d": "u1", "firm": "i1"}),
+    "small": lambda frame: frame.astype(
+        {"y": "f4", "x1": "f4", "x2": "f4", "size": "f4", "d": "u1", "firm": "i1"}
+    ),
     "big-endian": lambda frame: frame.astype({"x1": ">f8", "d": ">i4"}),
     "object": lambda frame: frame.astype(object),
     "decimal": lambda frame: frame.assign(x1=frame.x1.map(decimal.Decimal)),
@@ -91,7 +93,9 @@ def test_arrays_of_any_layout_give_the_same_fit(clean):
     expected = SingleIndexModel(y, x).fit()
     strided = np.repeat(x, 2, axis=1)[:, ::2]
     for exog in [frozen, strided, np.asfortranarray(x), x.astype("f4"), x.tolist(), sparse.csr_array(x)]:
-        np.testing.assert_allclose(SingleIndexModel(y[:, None], exog).fit().tvalues, expected.tvalues, rtol=1e-6)
+        np.testing.assert_allclose(
+            SingleIndexModel(y[:, None], exog).fit().tvalues, expected.tvalues, rtol=1e-6
+        )
 
 
 def test_a_float64_array_is_neither_copied_nor_frozen(rng):
@@ -119,7 +123,9 @@ def test_numbers_as_text_are_refused_by_name(frame, spell, dtype):
         SingleIndexModel(frame.y, frame[["x1", "income"]])
 
 
-@pytest.mark.parametrize(("name", "formula"), [("x1", "y ~ x1"), ("d", "y ~ d"), ("d", "y ~ C(d)"), ("g", "y ~ g")])
+@pytest.mark.parametrize(
+    ("name", "formula"), [("x1", "y ~ x1"), ("d", "y ~ d"), ("d", "y ~ C(d)"), ("g", "y ~ g")]
+)
 def test_a_dot_for_missing_is_refused_by_name(frame, name, formula):
     frame[name] = frame[name].astype(object).mask(frame.index == 4)
     data = pd.read_csv(io.StringIO(frame.to_csv(na_rep=".")))
@@ -129,7 +135,10 @@ def test_a_dot_for_missing_is_refused_by_name(frame, name, formula):
 
 def test_numeric_labels_are_accepted_inside_c(frame):
     frame["zip"] = (frame.firm % 3).map("0{}100".format)
-    assert SingleIndexModel.from_formula("y ~ C(zip)", frame).exog_names == ["C(zip)[T.01100]", "C(zip)[T.02100]"]
+    assert SingleIndexModel.from_formula("y ~ C(zip)", frame).exog_names == [
+        "C(zip)[T.01100]",
+        "C(zip)[T.02100]",
+    ]
 
 
 def test_other_columns_that_are_refused(frame):
@@ -139,7 +148,12 @@ def test_other_columns_that_are_refused(frame):
         padded=frame.g.mask(frame.index == 0, "a "),
         z=frame.x1 * 1j,
     )
-    for name, cause in [("when", "datetime"), ("person", "identifier"), ("padded", "spaces"), ("z", "complex")]:
+    for name, cause in [
+        ("when", "datetime"),
+        ("person", "identifier"),
+        ("padded", "spaces"),
+        ("z", "complex"),
+    ]:
         with pytest.raises(ValueError, match=f"'{name}'.*{cause}"):
             SingleIndexModel.from_formula(f"y ~ {name}", frame)
         with pytest.raises(ValueError, match=f"'{name}'"):

@@ -18,8 +18,20 @@ def data(frame):
 
 def test_any_form_of_new_rows_uses_what_the_fit_learnt(frame, data):
     row = frame.iloc[[7]]
-    forms = [row, row.iloc[:, ::-1], row.iloc[0], row.iloc[0].to_dict(), row.to_dict("list"), row.to_dict("records")]
-    for new in [*forms, row.drop(columns="y"), row.astype({"d": float}), row.astype({"d": bool, "g": "category"})]:
+    forms = [
+        row,
+        row.iloc[:, ::-1],
+        row.iloc[0],
+        row.iloc[0].to_dict(),
+        row.to_dict("list"),
+        row.to_dict("records"),
+    ]
+    for new in [
+        *forms,
+        row.drop(columns="y"),
+        row.astype({"d": float}),
+        row.astype({"d": bool, "g": "category"}),
+    ]:
         np.testing.assert_allclose(data.new_data(new).exog, data.sample.exog[[7]])
 
 
@@ -62,8 +74,11 @@ def test_array_models_match_frames_by_name_and_arrays_by_position(frame):
 
 
 def test_a_frame_given_to_an_unnamed_model_is_read_by_position(frame):
-    x = frame[["x2", "x1"]]
-    np.testing.assert_array_equal(SingleIndexModel(frame.y, x.to_numpy()).model_data.new_data(x).exog, x)
+    x = frame[["x3", "x1"]]
+    data = SingleIndexModel(frame.y, x.to_numpy()).model_data
+    np.testing.assert_array_equal(data.new_data(x).exog, x)
+    with pytest.raises(ValueError, match="another order"):  # by name or by position?
+        data.new_data(frame[["x2", "x1"]])
 
 
 def test_one_regressor_takes_a_vector_as_rows(frame):
@@ -94,6 +109,8 @@ def test_a_design_with_local_functions_works_in_a_new_process(frame, tmp_path):
     formula = "y ~ moved(x1) + sp.expit(x2) + bs(x3, df=4) + C(g, Treatment('b')):standardize(size)"
     data = SingleIndexModel.from_formula(formula, frame).model_data
     (tmp_path / "saved").write_bytes(pickle.dumps((data.design, frame[:5])))
-    code = "import pickle, numpy; d, new = pickle.load(open('saved', 'rb')); numpy.save('out', d.build(new)[0])"
+    code = (
+        "import pickle, numpy; d, new = pickle.load(open('saved', 'rb')); numpy.save('out', d.build(new)[0])"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), data.sample.exog[:5])

@@ -23,7 +23,11 @@ def test_two_level_outcomes_are_binomial(frame, code, event):
     data = frame.assign(z=code(frame.event))
     for model in [SingleIndexModel.from_formula("z ~ x1", data), SingleIndexModel(data.z, data.x1)]:
         np.testing.assert_array_equal(model.endog, frame.event)
-        assert (model.model_data.family.name, model.model_data.event, model.endog_names) == ("Binomial", event, "z")
+        assert (model.model_data.family.name, model.model_data.event, model.endog_names) == (
+            "Binomial",
+            event,
+            "z",
+        )
 
 
 def test_outcomes_that_are_refused(frame):
@@ -87,7 +91,10 @@ def test_a_separating_dummy_leaves_with_its_rows(frame, family, value):
 
 def test_counts_of_one_do_not_separate(frame):
     frame["sure"] = frame.event * (frame.index < 40)
-    assert SingleIndexModel(frame.event, frame[["x1", "sure"]], family=families.Poisson()).model_data.omitted == {}
+    assert (
+        SingleIndexModel(frame.event, frame[["x1", "sure"]], family=families.Poisson()).model_data.omitted
+        == {}
+    )
 
 
 def test_separation_that_appears_once_rows_are_left_out(frame):

@@ -17,7 +17,14 @@ def gappy(frame, rng):
 
 
 def forms(data, name):
-    return [name, data[name], data[name].sort_index(), data[name].to_numpy(), data[name].tolist(), data[[name]]]
+    return [
+        name,
+        data[name],
+        data[name].sort_index(),
+        data[name].to_numpy(),
+        data[name].tolist(),
+        data[[name]],
+    ]
 
 
 def test_weights_in_any_form(gappy):
@@ -48,7 +55,10 @@ def test_groups_may_be_a_level_of_the_index(frame):
 def test_a_zero_weight_equals_a_dropped_row(frame):
     frame.loc[:29, ["w", "g", "x1"]] = [0, "rare", 99]
     options = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
-    one, two = (SingleIndexModel.from_formula(FORMULA, data, weights="w").fit(**options) for data in (frame, frame[30:]))
+    one, two = (
+        SingleIndexModel.from_formula(FORMULA, data, weights="w").fit(**options)
+        for data in (frame, frame[30:])
+    )
     pd.testing.assert_frame_equal(one.summary_frame(), two.summary_frame())
     assert one.nobs == 270
 
