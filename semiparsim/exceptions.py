@@ -1,7 +1,7 @@
 """The package's errors and warnings. Filter all the warnings through `SemiparsimWarning`."""
 
 import difflib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:
@@ -9,6 +9,17 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     quoted = [repr(str(item)) for item in items]
     more = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + more
+
+
+def listing_by_cause(causes: Mapping[str, str], limit: int = 5) -> str:
+    """Names, grouped under each of the first few causes, for a message."""
+    names: dict[str, list[str]] = {}
+    for name, cause in causes.items():
+        names.setdefault(cause, []).append(name)
+    groups = list(names.items())
+    clauses = [f"{listing(members)} ({cause})" for cause, members in groups[:limit]]
+    rest = [name for _, members in groups[limit:] for name in members]
+    return "; ".join(clauses + [f"also {listing(rest)}"] * bool(rest))
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from statsmodels.base.model import Model
@@ -19,11 +19,11 @@ from semiparsim.data.syntax import has_dot
 from semiparsim.estimation.fit import Fit, Settings
 from semiparsim.estimation.refined import fit_refined
 from semiparsim.exceptions import ColumnError, check_choice
-from semiparsim.inference.influence import Estimate
-from semiparsim.notices import warn_about
+from semiparsim.notices import warn_about, without_separated_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
 from semiparsim.results import PilotResults, SingleIndexResults
+from semiparsim.results.record import CovarianceSetting, FitRecord
 from semiparsim.sample import Sample
 
 
@@ -115,7 +115,10 @@ class SingleIndexModel(Model):
 
     @classmethod
     def from_model_data(cls, model_data: ModelData) -> Self:
-        """The model of data that are already checked, such as those of a saved fit."""
+        """The model of data that are already checked, such as those of a saved fit.
+
+        :meta private:
+        """
         model = cls.__new__(cls)
         model.model_data = model_data
         return model
@@ -148,8 +151,8 @@ class SingleIndexModel(Model):
         targets : names, terms or positions, optional
             Columns to debias and report; by default all. A few targets need no p by p matrix.
         normalize : str, optional
-            The scale: "outcome" (the default of "refined"), "unit" (that of "liu-tao"), or the name of a column
-            whose coefficient is 1.
+            The scale: "outcome" (the default of "refined"), "unit" (that of "liu-tao"), or the name of a
+            column whose coefficient is 1.
         cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC"}
             The covariance estimator.
         cov_kwds : dict, optional
@@ -173,31 +176,35 @@ class SingleIndexModel(Model):
         data, seed = model.model_data, options.read_seed(random_state)
         kept = data.columns(() if keep is None else keep, "keep")
         reported = options.read_targets(targets, data)
-        scale, anchor = options.read_scale(normalize, method, data)
+        scale = options.read_scale(normalize, method, data)
         settings = Settings(
             family=options.family_for(method, data, kept),
             covariance=covariance,
             linear=data.mask(data.linear),
             keep=data.mask(kept),
-            targets=data.mask(np.union1d(reported, anchor)),
+            targets=data.mask(reported if isinstance(scale, str) else np.append(reported, scale)),
             workers=Workers(n_jobs, progress),
         )
         groups = covariance.groups[0] if covariance.groups else None
         sample = replace(data.sample, groups=groups, rng=np.random.default_rng(seed))
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         with _naming_columns(data, data.estimable):
-            fit = _mark_unanchored(_estimator(method)(sample, run.direction, settings), data)
-        warn_about(data, fit.diagnostics)
-        return SingleIndexResults(
-            model,
-            fit,
-            run,
-            method=method,
-            normalize=scale,
-            covariance=covariance,
+            fit = _estimator(method)(sample, run.direction, settings)
+        record = FitRecord(
+            without_separated_errors(fit, data),
+            method,
+            scale,
+            covariance=CovarianceSetting.of(covariance),
             targets=reported,
-            random_state=seed,
+            pilot_name=run.name,
+            pilot_direction=run.direction,
+            screened_to=run.screened_to,
+            seed=seed,
         )
+        warn_about(data, record)
+        results = SingleIndexResults(model, record)
+        results._warn_of_weak_scale()
+        return results
 
     def fit_pilot(
         self,
@@ -222,6 +229,10 @@ class SingleIndexModel(Model):
         run = _run_pilot(pilot, self.model_data, sample, as_start=False, workers=Workers(n_jobs, progress))
         warn_about(self.model_data)
         return PilotResults(self, run)
+
+    def predict(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Not available, as the link is estimated too. Use `SingleIndexResults.predict`."""
+        raise NotImplementedError("Predictions need the fitted link: call model.fit().predict(new_rows).")
 
     def without_rows(self) -> Self:
         """A copy that holds no row of the data. It cannot be fitted, but its results still predict."""
@@ -313,13 +324,3 @@ def _naming_columns(data: ModelData, columns: IntArray) -> Iterator[None]:
         yield
     except ColumnError as error:
         raise error.named([data.names[column] for column in columns]) from None
-
-
-def _mark_unanchored(fit: Fit, data: ModelData) -> Fit:
-    """The dummies of a factor that lost its reference level serve as controls, but get no test."""
-    if not data.unanchored:
-        return fit
-    reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
-    root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
-    diagnostics = replace(fit.diagnostics, unidentified=fit.diagnostics.unidentified | reasons)
-    return replace(fit, estimate=Estimate(fit.estimate.values, root), diagnostics=diagnostics)

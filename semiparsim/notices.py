@@ -1,43 +1,65 @@
-"""The named warnings of a fit, in the user's column names."""
+"""What a fit cannot vouch for: errors that separation voids, and warnings in the user's column names."""
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.estimation.fit import Diagnostics
+from semiparsim.data.separation import separating_combination
+from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import (
     AliasedColumnWarning,
     ConvergenceWarning,
     IdentificationWarning,
     SeparationWarning,
+    listing_by_cause,
 )
+from semiparsim.inference.influence import Estimate
+from semiparsim.results.record import FitRecord
 
-_NAMED_COLUMNS = 20
+_SEPARATE_JOINTLY = "together, these columns predict the outcome perfectly in some rows"
+_SURE = 1e-3
+_MOST_COLUMNS = 100  # beyond this, the search for a separating rule would cost more than the fit
 
 
-def warn_about(data: ModelData, diagnostics: Diagnostics | None = None) -> None:
-    """Warn, at the line that called ``fit``, of each column left out and of each trouble in `diagnostics`."""
+def without_separated_errors(fit: Fit, data: ModelData) -> Fit:
+    """`fit` with NaN errors for the coefficients that separation makes infinite. They still predict."""
+    reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
+    if _may_separate(fit, data):
+        columns = separating_combination(data.sample.endog, data.sample.exog)
+        reasons |= dict.fromkeys(columns.tolist(), _SEPARATE_JOINTLY)
+    if not reasons:
+        return fit
+    root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
+    diagnostics = replace(fit.diagnostics, unidentified=fit.diagnostics.unidentified | reasons)
+    return replace(fit, estimate=Estimate(fit.estimate.values, root), diagnostics=diagnostics)
+
+
+def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
+    """Warn, at the line that called ``fit``, of each column left out and of each trouble in `record`."""
+    unidentified = {} if record is None else record.unidentified(data)
+    jointly = {column: why for column, why in unidentified.items() if why == _SEPARATE_JOINTLY}
+    separated = data.separating | data.unanchored | jointly
+    others = {column: why for column, why in unidentified.items() if column not in separated}
     troubles: list[tuple[type[Warning], str, Mapping[int, str]]] = [
         (AliasedColumnWarning, "Aliased columns are left out, and their results are NaN", data.aliased),
-        (
-            SeparationWarning,
-            "Perfect separation leaves no finite coefficient",
-            data.separating | data.unanchored,
-        ),
+        (SeparationWarning, "Perfect separation leaves no finite coefficient", separated),
+        (IdentificationWarning, "Some coefficients are not identified", others),
     ]
-    if diagnostics is not None:
-        columns = {int(data.estimable[k]): reason for k, reason in diagnostics.unidentified.items()}
-        unidentified = {column: reason for column, reason in columns.items() if column not in data.unanchored}
-        troubles.append((IdentificationWarning, "Some coefficients are not identified", unidentified))
     for category, headline, reasons in troubles:
         if reasons:
-            warnings.warn(f"{headline}: {_clauses(reasons, data.names)}.", category, stacklevel=3)
-    if diagnostics is not None and not diagnostics.converged:
+            causes = {data.names[column]: reasons[column] for column in sorted(reasons)}
+            warnings.warn(f"{headline}: {listing_by_cause(causes, 20)}.", category, stacklevel=3)
+    if record is not None and not record.fit.diagnostics.converged:
         message = "The fit did not converge, so its estimates and errors may be unreliable."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def _clauses(reasons: Mapping[int, str], names: list[str]) -> str:
-    clauses = [f"{names[column]!r} {reasons[column]}" for column in sorted(reasons)[:_NAMED_COLUMNS]]
-    more = [f"and {len(reasons) - len(clauses):,} more"] if len(reasons) > len(clauses) else []
-    return "; ".join(clauses + more)
+def _may_separate(fit: Fit, data: ModelData) -> bool:
+    """Whether a binary fit of all columns is so sure of some row that its maximum may not exist."""
+    is_narrow = not fit.diagnostics.used_selection and len(data.estimable) <= _MOST_COLUMNS
+    if fit.mean.family.name != "Binomial" or not is_narrow:
+        return False
+    return bool(np.abs(fit.mean.predict(data.sample.exog) - 0.5).max() > 0.5 - _SURE)

@@ -52,11 +52,11 @@ def read_targets(targets: Any, data: ModelData) -> IntArray:
     return columns
 
 
-def read_scale(normalize: Any, method: str, data: ModelData) -> tuple[str, IntArray]:
-    """The scale's name, and the column that it sets to 1, if any."""
+def read_scale(normalize: Any, method: str, data: ModelData) -> str | int:
+    """The scale's name, or the column that it sets to 1."""
     scale = METHODS[method] if normalize is None else normalize
     if isinstance(scale, str) and scale in METHODS.values():
-        return scale, data.estimable[:0]
+        return scale
     try:
         columns = data.columns(scale, "normalize")
     except ValueError:
@@ -69,7 +69,7 @@ def read_scale(normalize: Any, method: str, data: ModelData) -> tuple[str, IntAr
     reasons = data.omitted | dict.fromkeys(data.linear.tolist(), "is outside the link")
     if (column := int(columns[0])) in reasons:
         raise ValueError(f"Cannot normalize by {data.names[column]!r}, which {reasons[column]}.")
-    return data.names[column], columns
+    return column
 
 
 def read_seed(random_state: Any) -> int:

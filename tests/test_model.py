@@ -180,7 +180,7 @@ def test_the_command_line_prints_the_summary_and_the_discoveries(capsys):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    code = "import sys, semiparsim; print([name for name in ('numba', 'pandas', 'scipy') if name in sys.modules])"
+    code = "import sys, semiparsim; print(list({'numba', 'pandas', 'scipy'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
@@ -192,3 +192,10 @@ def test_compiling_is_announced_only_when_the_cache_is_empty(tmp_path):
         for _ in "12"
     ]
     assert [run.stderr.count(b"compiling") for run in runs] == [1, 0]
+
+
+def test_fixed_effects_that_are_not_reported_raise_no_warning(frame):
+    model = SingleIndexModel.from_formula("y ~ x1 + x2 + C(firm)", frame, linear="firm")
+    results = model.fit(targets=["x1", "x2"], cov_type="cluster", cov_kwds={"groups": "firm"})
+    assert (results.bse > 0).all()
+    assert "Not identified" not in str(results.summary())

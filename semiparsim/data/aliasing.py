@@ -123,7 +123,7 @@ def _correlations(exog: FloatArray, low: FloatArray, span: FloatArray, columns: 
 
 
 def _combinations(correlations: FloatArray) -> Iterator[tuple[int, IntArray]]:
-    """Each column that the earlier ones span, with those that it needs: a Cholesky factorisation that skips it."""
+    """Each column that the earlier ones span, with those that it needs: Cholesky, skipping it."""
     factor, failed = linalg.lapack.dpotrf(correlations, lower=True)
     if not failed and np.diag(factor).min() ** 2 > np.sqrt(_TOLERANCE):
         return

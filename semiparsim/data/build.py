@@ -100,7 +100,7 @@ def from_formula(
     options: Options,
     reserved: frozenset[str],
 ) -> ModelData:
-    """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and the `reserved` columns."""
+    """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and `reserved`."""
     table = Table.of(data)
     if subset is not None:
         chosen = table.rows.subset(table.lookup(subset, "subset") if isinstance(subset, str) else subset)
@@ -120,7 +120,7 @@ def _take(values: Any, mask: BoolArray) -> Any:
 
 
 def _weighted_rows(table: Table, options: Options) -> tuple[Table, FloatArray | None, dict[str, int]]:
-    """The rows with a positive weight. The others go first, so that they leave no trace in transforms or levels."""
+    """The rows with a positive weight. The others leave no trace, even in transforms or levels."""
     if options.weights is None:
         return table, None, {"missing values": 0}
     column = table.lookup(options.weights, "weights")

@@ -33,7 +33,7 @@ class EffectPlan:
 def plan_effects(
     data: ModelData, at: Any = None, by: Any = None, columns: IntArray | None = None
 ) -> EffectPlan:
-    """One effect per variable or level that moves one of `columns`, for each setting of `at` and group of `by`."""
+    """One effect per variable or level that moves one of `columns`, for each case of `at` and `by`."""
     settings, groups = _settings(at, data), _groups(by, data)
     if shared := [name for name in groups[0][0] if name in settings[0]]:
         raise ValueError(f"{listing(shared)} is in both at and by. Set it, or group by it.")

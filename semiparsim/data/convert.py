@@ -71,7 +71,7 @@ def as_series(values: Any, what: str) -> pd.Series:
 
 
 def plain_column(column: pd.Series) -> pd.Series:
-    """The same values in few dtypes: float64, int64, bool, their nullable forms if needed, category, object."""
+    """The same values in few dtypes: float64, int64, bool, nullable if needed; category, object."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype) or dtype in (np.float64, np.int64, np.bool_):
         return column
@@ -116,7 +116,7 @@ def refuse_unusable(column: pd.Series, name: str) -> None:
     kind = types.infer_dtype(column, skipna=True)
     if column.dtype.kind in "mMc" or kind in ("date", "datetime", "time", "timedelta", "period", "complex"):
         raise ValueError(
-            f"Column {name!r} holds {kind} values. Convert it to real numbers, such as days since a start date."
+            f"Column {name!r} holds {kind} values. Convert it to real numbers, such as days since a date."
         )
 
 
@@ -141,7 +141,7 @@ def numeric_matrix(values: Any, prefix: str = "x") -> Columns:
 
 
 def complete_rows(values: FloatArray, names: Sequence[Any], missing: str) -> BoolArray:
-    """The rows without NaN. If `missing` is "raise", a NaN is an error; an infinity in such a row always is."""
+    """The rows without NaN. An infinity in one is an error, and so is a NaN if `missing` is "raise"."""
     complete = np.ones(len(values), dtype=bool)
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(values.sum(axis=0)))

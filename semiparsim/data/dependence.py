@@ -65,12 +65,14 @@ def _cluster_codes(spec: Any, table: Table) -> IntArray:
     codes, clusters = pd.factorize(values, sort=True)
     if gaps := int((codes < 0).sum()):
         raise ValueError(
-            f"The cluster groups in {name!r} are missing for {gaps:,} of the fitted rows. Drop or fill those rows."
+            f"The cluster groups in {name!r} are missing for {gaps:,} of the fitted rows. "
+            "Drop or fill those rows."
         )
     check_spelling(name, clusters.tolist())
     if len(clusters) < MIN_CLUSTERS:
         raise ValueError(
-            f"Too few clusters: clustered errors need at least {MIN_CLUSTERS} groups, and {name!r} has {len(clusters)}."
+            f"Too few clusters: clustered errors need at least {MIN_CLUSTERS} groups, "
+            f"and {name!r} has {len(clusters)}."
         )
     return codes
 

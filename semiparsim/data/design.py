@@ -64,8 +64,8 @@ class ArrayDesign:
             return frame
         if not self.is_named and frame.shape[1] == len(self.names):
             raise ValueError(
-                f"The model came from an array, whose columns it calls {listing(self.names)}; the new data have "
-                "those names in another order. Pass an array in the order of the fit."
+                f"The model came from an array, whose columns it calls {listing(self.names)}; the new data "
+                "have those names in another order. Pass an array in the order of the fit."
             )
         return frame.iloc[:, [table.position(name) for name in self.names]]
 
@@ -111,7 +111,7 @@ class FormulaDesign:
         )
 
     def term_spelt(self, text: str) -> str | None:
-        """The term that `text` means, whatever its spaces and the order of its factors; ``g`` may mean ``C(g)``."""
+        """The term that `text` means, with any spaces and order of factors; ``g`` may mean ``C(g)``."""
         wanted = sorted(_bare(text).split(":"))
         exact = [term for term in self.terms if sorted(_bare(term).split(":")) == wanted]
         unwrapped = [

@@ -33,8 +33,8 @@ def builtin(name: str) -> Any:
 class Environment:
     """Names and their values, which pickle even if they are modules, lambdas or local functions.
 
-    They are unpickled on first use. A saved fit therefore loads, and shows its results, even where the caller's code
-    cannot be restored.
+    They are unpickled on first use. A saved fit therefore loads, and shows its results, even where the
+    caller's code cannot be restored.
     """
 
     def __init__(self, values: dict[str, Any] | bytes) -> None:

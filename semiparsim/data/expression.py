@@ -1,6 +1,6 @@
 """The Python code inside a formula, and what it learns from the fitted rows.
 
-``center(x)``, ``bs(x, df=4)`` and ``x.mean()`` all depend on the whole column. Every call in the code is therefore
+``center(x)``, ``bs(x, df=4)`` and ``x.mean()`` all depend on the whole column. So every call in the code is
 intercepted: while fitting, its state or its summary value is recorded, and for new data it is replayed.
 """
 
@@ -57,7 +57,7 @@ class Expression:
     def resolve(
         cls, factor: Factor, table: Table, namespace: Mapping[str, Any]
     ) -> tuple["Expression", Table]:
-        """Find each name in the data or else in `namespace`. The caller's per-row variables join the table."""
+        """Find each name in the data or else in `namespace`, whose per-row variables join the table."""
         if factor.is_column:
             return cls(factor, {factor.source: factor.source}), table
         syntax = analyse(factor.source)

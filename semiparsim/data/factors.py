@@ -71,8 +71,8 @@ def level_codes(values: Values, levels: Sequence[Any], name: str) -> IntArray:
     position = {level: k for k, level in enumerate(levels)}
     if unseen := [level for level in seen.tolist() if level not in position]:
         raise ValueError(
-            f"{name!r} has the level {', '.join(map(repr, unseen[:5]))}, which is not among the levels of the fit: "
-            f"{listing(levels)}."
+            f"{name!r} has the level {', '.join(map(repr, unseen[:5]))}, "
+            f"which is not among the levels of the fit: {listing(levels)}."
         )
     return np.array([position[level] for level in seen.tolist()], dtype=np.intp)[codes]
 

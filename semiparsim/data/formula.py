@@ -54,7 +54,7 @@ def evaluate_formula(
     missing: str = "drop",
     reserved: Collection[str] = (),
 ) -> Evaluated:
-    """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and the `reserved` columns."""
+    """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and `reserved`."""
     table = data if isinstance(data, Table) else Table.of(data)
     left, right = split_sides(formula)
     outcomes = [factor for term in parse_terms(left, table) for factor in term]
@@ -83,7 +83,7 @@ def evaluate_formula(
 def _resolve_terms(
     terms: Sequence[Term], table: Table, namespace: Mapping[str, Any]
 ) -> tuple[list[str], dict[Factor, Expression], Table]:
-    """The numeric columns that enter only as terms of their own, which are read in bulk, and the other factors."""
+    """The numeric columns that enter only by themselves, which are read in bulk, and the other factors."""
     numeric = table.numeric_names()
     others = dict.fromkeys(
         factor

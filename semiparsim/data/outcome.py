@@ -37,8 +37,8 @@ def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]
     check_spelling(name, levels)
     if len(levels) > 2:
         raise ValueError(
-            f"The outcome {name!r} has {len(levels):,} levels: {listing(levels)}. It must be numeric or have two "
-            "levels. Compare it with one level, or score the levels with numbers."
+            f"The outcome {name!r} has {len(levels):,} levels: {listing(levels)}. It must be numeric or "
+            "have two levels. Compare it with one level, or score the levels with numbers."
         )
     return codes.astype(float), str(levels[-1])
 
@@ -47,7 +47,8 @@ def translate_family(family: Any) -> Family:
     """A statsmodels family in the estimators' terms."""
     if isinstance(family, type) or not hasattr(family, "link"):
         raise TypeError(
-            f"family must be an instance of a statsmodels family, such as sm.families.Binomial(); got {family!r}."
+            f"family must be an instance of a statsmodels family, such as sm.families.Binomial(); "
+            f"got {family!r}."
         )
     name, link = type(family).__name__, type(family.link).__name__
     if name not in _LINKS:
@@ -58,7 +59,7 @@ def translate_family(family: Any) -> Family:
     if link.lower() not in [valid.lower() for valid in _LINKS[name]]:
         raise ValueError(
             f"The {name} family takes the link {' or '.join(_LINKS[name])}, not {link}. Pass "
-            f"sm.families.{name}(link=sm.families.links.{_LINKS[name][0]}()); the fitted curve bends it as needed."
+            f"sm.families.{name}(link=sm.families.links.{_LINKS[name][0]}()); the fit bends it as needed."
         )
     power = float(getattr(family, "var_power", _POWERS.get(name, 0.0)))
     if name == "Tweedie" and not 1 <= power <= 3:
@@ -67,7 +68,7 @@ def translate_family(family: Any) -> Family:
 
 
 def choose_family(given: Family | None, endog: FloatArray, name: str) -> Family:
-    """The family that was `given`, if `endog` is in its domain. By default Binomial for 0 and 1, else Gaussian."""
+    """The `given` family, if `endog` is in its domain. By default Binomial for 0 and 1, else Gaussian."""
     low, high = endog.min(), endog.max()
     if high - low <= 4 * np.spacing(max(abs(low), abs(high))):
         raise ValueError(f"The outcome {name!r} is constant on the {len(endog):,} rows in use.")

@@ -1,23 +1,26 @@
 """Columns that predict a binary outcome, or a count of zero, perfectly. Arrays only.
 
-Such a coefficient is infinite. In that limit the predicted rows add nothing to the likelihood, so, as in Stata, the
-column and those rows are left out, and the other coefficients are estimated from the rest.
+Such a coefficient is infinite. In that limit the predicted rows add nothing to the likelihood, so, as in
+Stata, the column and those rows are left out, and the other coefficients are estimated from the rest.
 
-With many columns some separate by chance, and dropping their rows would select on the outcome. There, a column
-whose separation chance explains is left out, but its rows stay.
+With many columns some separate by chance, and dropping their rows would select on the outcome. There, a
+column whose separation chance explains is left out, but its rows stay.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
+from semiparsim.stats.moments import standardize
 
 _ROWS_PER_COLUMN = 10  # with at least this many, chance separations are too few to matter
 _CHANCE_LEVEL = 0.05
 _PROBE_ROWS = 128
+_SLACK = 1e-7  # the linear program's own tolerance
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,24 @@ def find_separation(
         found.kept[dropped] = False
         if not dropped.any() or len(np.unique(endog[found.kept])) < 2:
             return found
+
+
+def separating_combination(endog: FloatArray, exog: FloatArray) -> IntArray:
+    """The columns of a linear rule that never misjudges a binary outcome and is sometimes sure of it, if any.
+
+    This is Konis's linear program. Rows join it only once a candidate rule gets them wrong.
+    """
+    x = np.column_stack([standardize(exog, np.ones(len(exog))).values, np.ones(len(exog))])
+    margins = np.vstack([x[endog > 0], -x[endog < 1]])
+    gain, rows = margins.mean(axis=0), np.arange(0)
+    while True:
+        rule = optimize.linprog(-gain, -margins[rows], np.zeros(len(rows)), bounds=(-1, 1)).x
+        if rule is None or gain @ rule < _SLACK:
+            return rows[:0]
+        fits = margins @ rule
+        if not len(wrong := np.setdiff1d(np.flatnonzero(fits < -_SLACK), rows)):
+            return np.flatnonzero(np.abs(rule[:-1]) > _SLACK)
+        rows = np.union1d(rows, wrong[np.argsort(fits[wrong])[: 5 * len(gain)]])
 
 
 def _is_certain(endog: FloatArray, family: Family) -> BoolArray:

@@ -15,8 +15,8 @@ def differentiate(
 ) -> FloatArray:
     """The slope of ``columns(x)``, row by row, without leaving the range of `x` and the `observed` values.
 
-    Where there is no derivative, as for ``sqrt(x)`` at 0 or ``x > 65`` at 65, the slope is that of a short secant
-    beside the point. One such row would otherwise dominate an average.
+    Where there is no derivative, as for ``sqrt(x)`` at 0 or ``x > 65`` at 65, the slope is that of a short
+    secant beside the point. One such row would otherwise dominate an average.
     """
     low, high = min(observed.min(), x.min()), max(observed.max(), x.max())
     spread = (high - low) * np.std((observed - low) / (high - low))

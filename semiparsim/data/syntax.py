@@ -1,7 +1,7 @@
 """From a formula's text to its terms.
 
-patsy does the algebra. It recurses once per ``+`` and knows neither ``.`` nor backticks, so this module splits the
-outer sum itself, takes plain names as they are, and hands patsy the other pieces one at a time.
+patsy does the algebra. It recurses once per ``+`` and knows neither ``.`` nor backticks, so this module
+splits the outer sum itself, takes plain names as they are, and hands patsy the other pieces one at a time.
 """
 
 import ast
@@ -135,7 +135,7 @@ def _summands(text: str) -> list[tuple[str, str]]:
 
 
 def _spelt_alike(piece: str, columns: Container[str]) -> str:
-    """If `piece` has a dot, quote its columns as the dot's are: patsy subtracts only what is spelt the same."""
+    """If `piece` has a dot, quote its columns as the dot's are: patsy subtracts only what is spelt alike."""
     if not has_dot(f"+{piece}"):
         return piece
 
@@ -165,7 +165,7 @@ def _is_bracketed(text: str) -> bool:
 
 
 def _regrouped(piece: str, dot: Sequence[str]) -> str:
-    """`piece` with each dot written out, and its long sums bracketed so that patsy's recursion stays shallow."""
+    """`piece` with each dot written out, and long sums bracketed to keep patsy's recursion shallow."""
     parts = _split_at_operators(piece)
     for k, part in enumerate(parts):
         if part == ".":

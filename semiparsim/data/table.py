@@ -84,7 +84,7 @@ class Table:
         )
 
     def columns_behind(self, specs: Sequence[Any]) -> frozenset[str]:
-        """The columns that options stand for: by name, or as a Series with a column's name and values, at any scale.
+        """The columns that options name, or that a Series repeats under the same name, at any scale.
 
         The name alone is not enough, because ``1 / data.x`` is also called x.
         """

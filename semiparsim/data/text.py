@@ -56,8 +56,8 @@ def check_levels(name: str, levels: Sequence[Any], n_rows: int, *, is_category: 
         )
     if len(levels) > max(_MANY_LEVELS, n_rows / 2):
         raise ValueError(
-            f"Column {name!r} has {len(levels):,} distinct text values in {n_rows:,} rows, like an identifier. "
-            f"Leave it out, or write C({name}) in a formula to get a dummy for each."
+            f"Column {name!r} has {len(levels):,} distinct text values in {n_rows:,} rows, "
+            f"like an identifier. Leave it out, or write C({name}) in a formula to get a dummy for each."
         )
 
 

@@ -19,4 +19,4 @@ def restore(saved: dict[str, Any]) -> SingleIndexResults | MarginalEffects:
     kind, state = unpack(saved)
     if kind == "marginal effects":
         return MarginalEffects(**state)
-    return SingleIndexResults.from_record(SingleIndexModel.from_model_data(state["data"]), state["record"])
+    return SingleIndexResults(SingleIndexModel.from_model_data(state["data"]), state["record"])

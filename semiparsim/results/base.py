@@ -2,6 +2,8 @@
 
 import pickle
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,7 +116,13 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         return self._frame(self._table.rows(None), alpha)
 
     def summary(
-        self, alpha: float = 0.05, *, title: str | None = None, max_rows: int | None = 100
+        self,
+        alpha: float = 0.05,
+        *,
+        yname: str | None = None,
+        xname: Sequence[str] | None = None,
+        title: str | None = None,
+        max_rows: int | None = 100,
     ) -> TextSummary:
         """The estimates, and how they were made.
 
@@ -122,8 +130,10 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         ----------
         alpha : float
             One less the confidence level.
-        title : str, optional
-            Replaces the heading.
+        yname, title : str, optional
+            Replace the outcome's name and the heading.
+        xname : list of str, optional
+            Replaces the names of the rows; one for each of `params`.
         max_rows : int or None
             A longer table is cut to its selected and most significant rows. None shows all.
 
@@ -135,7 +145,15 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         if max_rows is not None and max_rows < 1:
             raise ValueError(f"max_rows must be positive or None; got {max_rows!r}.")
         size, description = len(self._table.names), self._describe()
-        frame = self._frame(self._table.strongest(max_rows or size, description.selected), alpha)
+        if xname is not None and len(xname) != size:
+            raise ValueError(f"xname has {len(xname):,} names, but there are {size:,} estimates.")
+        rows = self._table.strongest(max_rows or size, description.selected)
+        frame = self._frame(rows, alpha)
+        if xname is not None:
+            frame.index = pd.Index(xname)[rows]
+        if yname is not None:
+            facts = dict(description.facts) | {"Dep. Variable": yname}
+            description = replace(description, facts=list(facts.items()))
         return estimates_summary(frame, description, alpha, title, out_of=size)
 
     def plot_coefficients(

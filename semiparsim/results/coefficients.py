@@ -87,7 +87,7 @@ def _table(
     reported = np.flatnonzero(row_of[debiased] >= 0)
     rows = row_of[debiased[reported]]
     causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale") | data.omitted
-    causes |= {data.estimable[k]: cause for k, cause in record.fit.diagnostics.unidentified.items()}
+    causes |= record.unidentified(data)
     terms = {term: row_of[columns] for term, columns in data.terms.items()}
     return EstimateTable(
         placed(estimate.take(reported), rows, len(targets)),

@@ -106,16 +106,7 @@ def term_tests(
         if not matches:
             raise ValueError(f"combine_terms: no term's name contains {part!r}.")
         groups.append((part, np.hstack(matches)))
-    outcomes = []
-    for _, rows in groups:
-        # An empty or aliased level restricts nothing, so the rest of its term is still tested.
-        fitted = rows[~np.isnan(table.estimate.values[rows])]
-        if len(fitted) == 1 and table.errors[fitted[0]] > 0:
-            outcomes.append((table.statistics[fitted[0]] ** 2, table.pvalues[fitted[0]], 1, ""))
-        else:
-            outcomes.append(
-                _term_test(table, Hypothesis.all_zero(fitted if len(fitted) else rows, len(table.names)))
-            )
+    outcomes = [_group_test(table, rows) for _, rows in groups]
     outcomes += [_term_test(table, hypothesis) for _, hypothesis in extra]
     names = [name for name, _ in [*groups, *extra]]
     frame = pd.DataFrame(outcomes, index=names, columns=["statistic", "pvalue", "df_constraint", "note"])
@@ -123,6 +114,17 @@ def term_tests(
     if np.isinf(table.df):
         return TermTests(frame, "chi2", notes)
     return TermTests(frame.assign(df_denom=table.df), "F", notes)
+
+
+def _group_test(table: EstimateTable, rows: IntArray) -> tuple[float, float, int, str]:
+    """`_term_test` of those of `rows` that have an error, so that one rare level does not void its factor."""
+    lacking = np.isnan(table.errors[rows])
+    tested = rows if lacking.all() else rows[~lacking]
+    note = f"Leaves out {table.why_untestable(rows[lacking])}." if len(tested) < len(rows) else ""
+    if len(tested) == 1 and table.errors[tested[0]] > 0:
+        return table.statistics[tested[0]] ** 2, table.pvalues[tested[0]], 1, note
+    statistic, pvalue, count, other = _term_test(table, Hypothesis.all_zero(tested, len(table.names)))
+    return statistic, pvalue, count, f"{note} {other}".strip()
 
 
 def _term_test(table: EstimateTable, hypothesis: Hypothesis) -> tuple[float, float, int, str]:

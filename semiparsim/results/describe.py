@@ -1,12 +1,11 @@
 """The words of a fit's summary."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.exceptions import listing
+from semiparsim.exceptions import listing, listing_by_cause
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
@@ -67,12 +66,12 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     if not record.fit.diagnostics.converged:
         yield "The fit did not converge, so its estimates and errors may be unreliable."
     if record.method == "liu-tao" and not record.fit.diagnostics.found_signal:
-        yield f"The pilot's index does not predict {data.outcome_name}, so the estimates and tests mean little."
+        yield f"The pilot's index does not predict {data.outcome_name}, so the results mean little."
     elif not record.has_index:
         others = " beyond the partially linear terms" if record.fit.mean.linear.any() else ""
         yield (
-            f"Nothing predicts {data.outcome_name}{others}: the selected index is empty and the link is flat. "
-            "The p-values remain valid."
+            f"Nothing predicts {data.outcome_name}{others}: the selected index is empty and "
+            "the link is flat. The p-values remain valid."
         )
     if record.method == "liu-tao":
         yield _ONE_STEP_NOTE
@@ -93,18 +92,6 @@ def weak_scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficie
             f"This scale divides by {divisor}, which may be zero (|z| = {statistic:.2f}), so its errors "
             "and tests are unreliable. Use normalize='outcome', or a strong column."
         )
-
-
-def _cause_notes(lead: str, causes: Mapping[str, str]) -> Iterator[str]:
-    """A note for each of the first few causes, with the names that it applies to."""
-    names = defaultdict(list)
-    for name, cause in causes.items():
-        names[cause].append(name)
-    groups = list(names.items())
-    for cause, members in groups[:5]:
-        yield f"{lead}: {listing(members)} ({cause})."
-    if rest := [name for _, members in groups[5:] for name in members]:
-        yield f"{lead} too: {listing(rest)}."
 
 
 def _covariance_name(covariance: CovarianceSetting) -> str:
@@ -138,6 +125,6 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
     if len(record.targets) < len(names):
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
-    yield from _cause_notes("Not estimated", {names[j]: cause for j, cause in data.omitted.items()})
-    unidentified = {names[data.estimable[k]]: cause for k, cause in fit.diagnostics.unidentified.items()}
-    yield from _cause_notes("Not identified", unidentified)
+    for lead, causes in [("Not estimated", data.omitted), ("Not identified", record.unidentified(data))]:
+        if causes:
+            yield f"{lead}: {listing_by_cause({names[j]: cause for j, cause in causes.items()})}."

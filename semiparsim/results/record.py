@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.data import ModelData
 from semiparsim.estimation.fit import Fit
 from semiparsim.inference.covariance import Covariance
 
@@ -41,3 +42,8 @@ class FitRecord:
     def has_index(self) -> bool:
         """Whether the selected fit has any column inside the link."""
         return bool(self.fit.mean.coefficients[~self.fit.mean.linear].any())
+
+    def unidentified(self, data: ModelData) -> dict[int, str]:
+        """Each target that has an estimate but no standard error, and why."""
+        causes = {int(data.estimable[k]): cause for k, cause in self.fit.diagnostics.unidentified.items()}
+        return {column: causes[column] for column in self.targets.tolist() if column in causes}

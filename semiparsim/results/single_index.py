@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from semiparsim._typing import FloatArray, IntArray
+from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, NewData
 from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import IdentificationWarning
-from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.effects import predictor_errors
 from semiparsim.inference.specification import TestResult, linearity_test, specification_test
 from semiparsim.options import read_scale
@@ -24,7 +23,7 @@ from semiparsim.results.link import ScaledLink
 from semiparsim.results.margins import MarginalEffects, marginal_effects
 from semiparsim.results.pilot import unit_direction
 from semiparsim.results.prediction import Prediction
-from semiparsim.results.record import CovarianceSetting, FitRecord
+from semiparsim.results.record import FitRecord
 from semiparsim.results.table import labelled
 
 if TYPE_CHECKING:
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from semiparsim.model import SingleIndexModel
-    from semiparsim.pilots import PilotRun
 
 
 class RemovedDataError(ValueError, AttributeError):
@@ -50,31 +48,14 @@ class SingleIndexResults(BaseResults):
     model : SingleIndexModel
     """
 
-    def __init__(
-        self,
-        model: "SingleIndexModel",
-        fit: Fit,
-        pilot_run: "PilotRun",
-        *,
-        method: str,
-        normalize: Any,
-        covariance: Covariance,
-        targets: IntArray,
-        random_state: int,
-    ) -> None:
-        record = FitRecord(
-            fit,
-            method,
-            scale=_scale(normalize, method, model.model_data),
-            covariance=CovarianceSetting.of(covariance),
-            targets=targets,
-            pilot_name=pilot_run.name,
-            pilot_direction=pilot_run.direction.copy(),
-            screened_to=pilot_run.screened_to,
-            seed=random_state,
-        )
-        self._attach(model, record)
-        self._warn_of_weak_scale(stacklevel=4)
+    def __init__(self, model: "SingleIndexModel", record: FitRecord) -> None:
+        self.model, self._data, self._record = model, model.model_data, record
+        self._coefficients = on_scale(record, self._data)
+        self._link = ScaledLink(record.fit, self._coefficients.divisor)
+        super().__init__(self._coefficients.table)
+        if len(record.targets) < len(self._data.names):  # summary_col takes its row names from the model
+            self.model = copy.copy(model)
+            self.model.__dict__.update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
 
     @property
     def nobs(self) -> int:
@@ -155,10 +136,10 @@ class SingleIndexResults(BaseResults):
         SingleIndexResults
             New results. Predictions, marginal effects and partially linear terms do not change.
         """
-        results = self.from_record(
-            self.model, replace(self._record, scale=_scale(how, self.method, self._data))
+        results = type(self)(
+            self.model, replace(self._record, scale=read_scale(how, self.method, self._data))
         )
-        results._warn_of_weak_scale(stacklevel=3)
+        results._warn_of_weak_scale()
         return results
 
     def link(self, u: Any) -> Any:
@@ -243,30 +224,11 @@ class SingleIndexResults(BaseResults):
 
     def _without_rows(self) -> "SingleIndexResults":
         fit = replace(self._record.fit, linearization=None)
-        return self.from_record(self.model.without_rows(), replace(self._record, fit=fit))
+        return type(self)(self.model.without_rows(), replace(self._record, fit=fit))
 
-    @classmethod
-    def from_record(cls, model: "SingleIndexModel", record: FitRecord) -> "SingleIndexResults":
-        """The results of a fit that is already recorded.
-
-        :meta private:
-        """
-        results = cls.__new__(cls)
-        results._attach(model, record)
-        return results
-
-    def _attach(self, model: "SingleIndexModel", record: FitRecord) -> None:
-        self.model, self._data, self._record = model, model.model_data, record
-        self._coefficients = on_scale(record, self._data)
-        self._link = ScaledLink(record.fit, self._coefficients.divisor)
-        super().__init__(self._coefficients.table)
-        if len(record.targets) < len(self._data.names):  # summary_col takes its row names from the model
-            self.model = copy.copy(model)
-            self.model.__dict__.update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
-
-    def _warn_of_weak_scale(self, stacklevel: int) -> None:
+    def _warn_of_weak_scale(self) -> None:
         for note in weak_scale_notes(self._record, self._data, self._coefficients):
-            warnings.warn(note, IdentificationWarning, stacklevel=stacklevel)
+            warnings.warn(note, IdentificationWarning, stacklevel=3)
 
     def _describe(self) -> Description:
         return describe_fit(self._record, self._data, self._coefficients)
@@ -296,8 +258,3 @@ class SingleIndexResults(BaseResults):
         data, n = self._rows(what), self.nobs
         labels = data.row_labels if data.labelled else None
         return NewData(data.sample.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)
-
-
-def _scale(how: Any, method: str, data: ModelData) -> str | int:
-    name, anchor = read_scale(how, method, data)
-    return int(anchor[0]) if len(anchor) else name

@@ -56,7 +56,7 @@ def test_discrete_columns_agree_with_a_count(rng):
 def test_aliased_columns_are_named_and_leave_the_others_alone(frame):
     expected = SingleIndexModel.from_formula("y ~ x1 + x2 + d", frame).fit()
     frame = frame.assign(one=1.0, twin=1 - frame.d, total=frame.x1 + frame.x2)
-    message = "'one' is constant; 'twin' repeats 'd'; 'total' is a linear combination of 'x1', 'x2'"
+    message = r"'one' .is constant.; 'twin' .repeats 'd'.; 'total' .is a linear combination of 'x1', 'x2'"
     with pytest.warns(AliasedColumnWarning, match=message) as caught:
         results = SingleIndexModel.from_formula("y ~ x1 + one + x2 + d + twin + total", frame).fit()
     assert caught[0].filename == __file__
@@ -69,5 +69,5 @@ def test_aliased_columns_are_named_and_leave_the_others_alone(frame):
 
 
 def test_only_constant_columns(frame):
-    with pytest.raises(ValueError, match="No regressor is left.*'x1' is constant"):
+    with pytest.raises(ValueError, match=r"No regressor is left.*'x1' is constant"):
         SingleIndexModel(frame.y, np.ones((300, 1)))

@@ -16,7 +16,7 @@ NUMERIC = ["x1", "x2", "size", "d"]
 
 @pytest.fixture
 def clean(frame):
-    return frame.astype({name: "float32" for name in ["y", "x1", "x2", "size"]}).astype(frame.dtypes)
+    return frame.astype(dict.fromkeys(["y", "x1", "x2", "size"], "float32")).astype(frame.dtypes)
 
 
 def arrow(frame):

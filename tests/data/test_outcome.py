@@ -6,6 +6,7 @@ from statsmodels.genmod.families import links
 
 from semiparsim import SingleIndexModel
 from semiparsim.data.outcome import translate_family
+from semiparsim.data.separation import separating_combination
 from semiparsim.exceptions import SeparationWarning
 
 
@@ -37,7 +38,7 @@ def test_outcomes_that_are_refused(frame):
         with pytest.raises(ValueError, match="'y' is constant"):
             SingleIndexModel.from_formula("y ~ x1", frame.assign(y=constant))
     for family in [families.Binomial(), families.Poisson(), families.Gamma(links.Log())]:
-        with pytest.raises(ValueError, match="family needs an outcome.*'y' runs from"):
+        with pytest.raises(ValueError, match=r"family needs an outcome.*'y' runs from"):
             SingleIndexModel.from_formula("y ~ x1", frame, family=family)
 
 
@@ -81,7 +82,7 @@ def test_families_that_are_refused(family, message):
 def test_a_separating_dummy_leaves_with_its_rows(frame, family, value):
     frame["sure"] = (frame.index < 20).astype(int)
     frame.loc[:19, "event"] = value
-    with pytest.warns(SeparationWarning, match="'sure' predicts the outcome perfectly in 20 rows"):
+    with pytest.warns(SeparationWarning, match="'sure' .predicts the outcome perfectly in 20 rows"):
         results = SingleIndexModel.from_formula("event ~ x1 + sure + x2", frame, family=family).fit()
     expected = SingleIndexModel.from_formula("event ~ x1 + x2", frame[20:], family=family).fit()
     assert np.isnan(results.params["sure"])
@@ -126,3 +127,17 @@ def test_chance_separation_among_many_dummies_drops_no_rows(rng):
     naive = [j for j in range(600) if len(set(y[x[:, j] == 1])) == 1]
     assert sorted(data.separating) == naive
     assert data.nobs == 200
+
+
+def test_columns_that_separate_only_together_get_no_errors(frame):
+    with pytest.warns(SeparationWarning, match="'x1', 'x2' .together"):
+        results = SingleIndexModel.from_formula("I(x1 > x2) ~ x1 + x2", frame).fit()
+    assert results.pvalues.isna().all()
+    assert ((results.fittedvalues > 0.5) == (frame.x1 > frame.x2)).mean() > 0.98
+
+
+def test_a_separating_combination_is_found_only_where_there_is_one(frame):
+    x, y = np.c_[frame.x1, frame.d, frame.g == "a", frame.x2], frame.event.to_numpy(float)
+    assert separating_combination(y, x).tolist() == []
+    ties = x[:, 1] == x[:, 2]
+    assert separating_combination(np.where(ties, y, x[:, 1]), x).tolist() == [1, 2]

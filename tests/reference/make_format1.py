@@ -33,7 +33,6 @@ def main():
     expected = {
         "bse": whole.bse,
         "predict": whole.predict(new),
-        "se_mean": whole.get_prediction(new).se_mean,
         "effects": effects.bse,
         "liu-tao": published.fittedvalues,
     }

@@ -104,3 +104,12 @@ def test_summary_col(side_by_side):
 def test_stargazer(side_by_side):
     html = pytest.importorskip("stargazer.stargazer").Stargazer(side_by_side).render_html()
     assert all(f"({fit.bse.iloc[0]:.3f})" in html for fit in side_by_side)
+
+
+def test_a_summary_takes_other_labels(results):
+    labels = [f"label {j}" for j in range(len(results.params))]
+    facts, table = results.summary(yname="Spending", xname=labels).tables
+    assert facts.data[0][1] == "Spending"
+    assert [row[0] for row in table.data[1:]] == labels
+    with pytest.raises(ValueError, match="xname has 1 names"):
+        results.summary(xname=["one"])

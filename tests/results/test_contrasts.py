@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from statsmodels.base.model import LikelihoodModelResults
 
 from semiparsim import SingleIndexModel
+from semiparsim.exceptions import IdentificationWarning
 
 HYPOTHESES = [
     "x3 = 0",
@@ -137,3 +138,12 @@ def test_many_equations(wide):
 def test_bad_hypotheses(results, hypothesis, message):
     with pytest.raises(ValueError, match=message):
         results.t_test(hypothesis)
+
+
+def test_a_level_with_one_row_does_not_void_its_term(frame):
+    frame.loc[7, "g"] = "lone"
+    with pytest.warns(IdentificationWarning, match="lone"):
+        fit = SingleIndexModel.from_formula("y ~ g + x1", frame).fit()
+    tests = fit.wald_test_terms()
+    assert tests.table.loc["g", "pvalue"] == pytest.approx(fit.wald_test("g[T.b], g[T.c]").pvalue)
+    assert "Leaves out 'g[T.lone]'" in str(tests)
