@@ -18,18 +18,17 @@ from semiparsim.exceptions import (
 )
 from semiparsim.inference.influence import Estimate
 from semiparsim.results.record import FitRecord
+from semiparsim.stats.moments import standardize
 
 _SEPARATE_JOINTLY = "together, these columns predict the outcome perfectly in some rows"
-_SURE = 1e-3
+_SURE_INDEX = 5.0
 _MOST_COLUMNS = 100  # beyond this, the search for a separating rule would cost more than the fit
 
 
 def without_separated_errors(fit: Fit, data: ModelData) -> Fit:
     """`fit` with NaN errors for the coefficients that separation makes infinite. They still predict."""
     reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
-    if _may_separate(fit, data):
-        columns = separating_combination(data.sample.endog, data.sample.exog)
-        reasons |= dict.fromkeys(columns.tolist(), _SEPARATE_JOINTLY)
+    reasons |= dict.fromkeys(_separating_jointly(fit), _SEPARATE_JOINTLY)
     if not reasons:
         return fit
     root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
@@ -57,9 +56,12 @@ def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def _may_separate(fit: Fit, data: ModelData) -> bool:
-    """Whether a binary fit of all columns is so sure of some row that its maximum may not exist."""
-    is_narrow = not fit.diagnostics.used_selection and len(data.estimable) <= _MOST_COLUMNS
-    if fit.mean.family.name != "Binomial" or not is_narrow:
-        return False
-    return bool(np.abs(fit.mean.predict(data.sample.exog) - 0.5).max() > 0.5 - _SURE)
+def _separating_jointly(fit: Fit) -> list[int]:
+    """The fitted columns that together separate a binary outcome. Only a fit that is sure is searched."""
+    state = fit.linearization
+    if state is None or state.family.name != "Binomial" or not 1 < len(state.used) <= _MOST_COLUMNS:
+        return []
+    x = standardize(state.exog[:, state.used], state.weights).values
+    if np.abs(x @ state.coefficients[state.used]).max() < _SURE_INDEX:
+        return []
+    return state.used[separating_combination(state.endog, x)].tolist()

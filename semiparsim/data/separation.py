@@ -15,7 +15,6 @@ from scipy import optimize
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
-from semiparsim.stats.moments import standardize
 
 _ROWS_PER_COLUMN = 10  # with at least this many, chance separations are too few to matter
 _CHANCE_LEVEL = 0.05
@@ -76,9 +75,9 @@ def find_separation(
 def separating_combination(endog: FloatArray, exog: FloatArray) -> IntArray:
     """The columns of a linear rule that never misjudges a binary outcome and is sometimes sure of it, if any.
 
-    This is Konis's linear program. Rows join it only once a candidate rule gets them wrong.
+    The columns must be of similar size. Rows join the linear program only once a rule gets them wrong.
     """
-    x = np.column_stack([standardize(exog, np.ones(len(exog))).values, np.ones(len(exog))])
+    x = np.column_stack([exog, np.ones(len(exog))])
     margins = np.vstack([x[endog > 0], -x[endog < 1]])
     gain, rows = margins.mean(axis=0), np.arange(0)
     while True:

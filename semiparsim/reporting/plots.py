@@ -36,6 +36,7 @@ def plain_label(name: str) -> str:
 def draw_link(ax: "Axes", grid: FloatArray, curve: FloatArray, band: FloatArray | None, alpha: float) -> None:
     """The fitted link at `grid`, inside its pointwise `band` of lower and upper limits."""
     ax.plot(grid, curve, color="C0", label="Fitted link")
+    ax.locator_params(axis="x", nbins=6)  # an index in dollars has long labels
     if band is not None:
         label = f"{100 * (1 - alpha):g}% pointwise band"
         ax.fill_between(grid, band[:, 0], band[:, 1], color="C0", alpha=0.2, linewidth=0, label=label)

@@ -58,7 +58,8 @@ def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> Ma
     columns = None if len(record.targets) == len(data.names) else record.targets
     plan = plan_effects(data, at=at, by=by, columns=columns)
     estimate = placed(average_effects(record.fit, plan.scenarios), plan.estimable, len(plan.names))
-    terms: dict[Any, Any] = plan.labels.groupby("term", sort=False).indices
+    variables = [term.partition("[T.")[0] for term in plan.labels["term"]]  # a factor's levels form one term
+    terms: dict[Any, Any] = plan.labels.groupby(np.array(variables), sort=False).indices
     missing = np.flatnonzero(np.isnan(estimate.standard_errors))
     table = EstimateTable(
         estimate,

@@ -171,3 +171,9 @@ def test_a_pilot_has_a_direction_and_no_errors(results):
     assert "x1" in str(pilot.summary())
     with pytest.raises(AttributeError, match=r"model\.fit\(pilot="):
         pilot.conf_int()
+
+
+def test_the_effects_of_a_factors_levels_form_one_term(results):
+    effects = results.get_margeff()
+    assert list(effects.conf_int(cols="g").index) == ["g[T.b]", "g[T.c]"]
+    assert effects.wald_test_terms().table.loc["g", "df_constraint"] == 2
