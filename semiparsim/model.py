@@ -19,7 +19,7 @@ from semiparsim.data.syntax import has_dot
 from semiparsim.estimation.fit import Fit, Settings
 from semiparsim.estimation.refined import fit_refined
 from semiparsim.exceptions import ColumnError, check_choice
-from semiparsim.notices import warn_about, without_separated_errors
+from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
 from semiparsim.results import PilotResults, SingleIndexResults
@@ -191,7 +191,7 @@ class SingleIndexModel(Model):
         with _naming_columns(data, data.estimable):
             fit = _estimator(method)(sample, run.direction, settings)
         record = FitRecord(
-            without_separated_errors(fit, data),
+            without_void_errors(fit, data, covariance),
             method,
             scale,
             covariance=CovarianceSetting.of(covariance),
@@ -314,7 +314,9 @@ def _run_pilot(
         run = run_pilot(
             bound, sample if inside.all() else sample.take_columns(inside), as_start=as_start, workers=workers
         )
-    return replace(run, direction=np.bincount(np.flatnonzero(inside), run.direction, len(inside)))
+    direction = np.zeros(len(inside))
+    direction[inside] = run.direction
+    return replace(run, direction=direction)
 
 
 @contextmanager

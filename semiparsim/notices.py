@@ -1,4 +1,4 @@
-"""What a fit cannot vouch for: errors that separation voids, and warnings in the user's column names."""
+"""What a fit cannot vouch for: errors that the data void, and warnings in the user's column names."""
 
 import warnings
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.data.separation import separating_combination
+from semiparsim.data.separation import are_dummies, separating_combination
 from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import (
     AliasedColumnWarning,
@@ -16,19 +16,23 @@ from semiparsim.exceptions import (
     SeparationWarning,
     listing_by_cause,
 )
+from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.results.record import FitRecord
 from semiparsim.stats.moments import standardize
 
 _SEPARATE_JOINTLY = "together, these columns predict the outcome perfectly in some rows"
+_LONE_REFERENCE = "the reference level has only one row; choose another with C(name, Treatment(level))"
 _SURE_INDEX = 5.0
 _MOST_COLUMNS = 100  # beyond this, the search for a separating rule would cost more than the fit
 
 
-def without_separated_errors(fit: Fit, data: ModelData) -> Fit:
-    """`fit` with NaN errors for the coefficients that separation makes infinite. They still predict."""
+def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fit:
+    """`fit` with NaN errors where separation or a factor's coding voids them. Those columns still predict."""
     reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
     reasons |= dict.fromkeys(_separating_jointly(fit), _SEPARATE_JOINTLY)
+    if covariance.kind != "nonrobust":
+        reasons |= dict.fromkeys(_with_lone_reference(data), _LONE_REFERENCE)
     if not reasons:
         return fit
     root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
@@ -54,6 +58,17 @@ def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
     if record is not None and not record.fit.diagnostics.converged:
         message = "The fit did not converge, so its estimates and errors may be unreliable."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _with_lone_reference(data: ModelData) -> list[int]:
+    """The dummies of factors whose reference level has one row. Its residual is zero, and hides its noise."""
+    found = []
+    for columns in data.terms.values():
+        if len(columns) > 1:
+            block = data.observed.exog[:, columns]
+            if np.count_nonzero(~block.any(axis=1)) == 1 and are_dummies(block):
+                found += np.flatnonzero(data.mask(columns)).tolist()
+    return found
 
 
 def _separating_jointly(fit: Fit) -> list[int]:

@@ -199,3 +199,11 @@ def test_fixed_effects_that_are_not_reported_raise_no_warning(frame):
     results = model.fit(targets=["x1", "x2"], cov_type="cluster", cov_kwds={"groups": "firm"})
     assert (results.bse > 0).all()
     assert "Not identified" not in str(results.summary())
+
+
+def test_a_reference_level_with_one_row_leaves_its_factor_without_errors(frame):
+    frame.loc[7, "g"] = "**a**"
+    with pytest.warns(IdentificationWarning, match="reference level has only one row"):
+        results = SingleIndexModel.from_formula("y ~ C(g) + x1", frame).fit()
+    assert results.conf_int(cols="g").isna().all(axis=None)
+    assert results.bse["x1"] > 0

@@ -144,7 +144,7 @@ def complete_rows(values: FloatArray, names: Sequence[Any], missing: str) -> Boo
     """The rows without NaN. An infinity in one is an error, and so is a NaN if `missing` is "raise"."""
     complete = np.ones(len(values), dtype=bool)
     with np.errstate(all="ignore"):
-        suspects = np.flatnonzero(~np.isfinite(values.sum(axis=0)))
+        suspects = np.flatnonzero(~np.isfinite(values.sum(axis=0))).tolist()
     gaps = [j for j in suspects if np.isnan(values[:, j]).any()]
     if gaps and missing == "raise":
         raise missing_error([names[j] for j in gaps])

@@ -87,7 +87,8 @@ class FormulaDesign:
     ) -> "FormulaDesign":
         """Lay out `blocks` side by side. Those whose factor has no expression are plain columns."""
         names: list[str] = []
-        terms, plain, placed = {}, {}, []
+        terms: dict[str, tuple[int, int]] = {}
+        plain, placed = {}, []
         for block in blocks:
             terms[block.term] = (terms.get(block.term, (len(names),))[0], len(names) + len(block.names))
             if block.factors[0] in expressions:

@@ -1,5 +1,6 @@
 """The values of a factor: a float matrix, or labels to be coded as dummies."""
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,6 @@ from semiparsim.data.convert import as_series, numeric_column, numeric_matrix, p
 from semiparsim.data.expression import Expression, Labels
 from semiparsim.data.table import Table
 from semiparsim.data.text import check_levels, check_spelling
-from semiparsim.exceptions import listing
 
 Values = FloatArray | Labels  # an (n, k) matrix, or labels in a Series
 
@@ -41,7 +41,7 @@ def factor_values(expression: Expression, table: Table, learn_from: BoolArray | 
 
 def is_missing(values: Values) -> BoolArray:
     """The rows in which the factor has no value."""
-    return values.values.isna().to_numpy() if isinstance(values, Labels) else np.isnan(values).any(axis=1)
+    return np.asarray(values.values.isna() if isinstance(values, Labels) else np.isnan(values).any(axis=1))
 
 
 def take_rows(values: Values, mask: BoolArray) -> Values:
@@ -72,7 +72,7 @@ def level_codes(values: Values, levels: Sequence[Any], name: str) -> IntArray:
     if unseen := [level for level in seen.tolist() if level not in position]:
         raise ValueError(
             f"{name!r} has the level {', '.join(map(repr, unseen[:5]))}, "
-            f"which is not among the levels of the fit: {listing(levels)}."
+            f"which is not among the levels of the fit: {reprlib.repr(list(levels))}."
         )
     return np.array([position[level] for level in seen.tolist()], dtype=np.intp)[codes]
 

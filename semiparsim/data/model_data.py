@@ -88,6 +88,13 @@ class ModelData:
         return dict(sorted((self.aliased | self.separating).items()))
 
     @property
+    def event_name(self) -> str | None:
+        """The event of a boolean or two-level outcome, in words."""
+        if self.event == "True" and any(sign in self.outcome_name for sign in "<>="):
+            return self.outcome_name
+        return None if self.event is None else f"{self.outcome_name} = {self.event}"
+
+    @property
     def has_rows(self) -> bool:
         """False after `without_rows`."""
         return self.observations is not None

@@ -55,7 +55,7 @@ def find_separation(
     found = Separated([], {}, set(), np.ones(n, dtype=bool))
     if family.name == "Gaussian" or not (_is_certain(endog, family)).any():
         return found
-    factors = [columns for columns in terms if len(columns) > 1 and _are_dummies(exog[:, columns])]
+    factors = [columns for columns in terms if len(columns) > 1 and are_dummies(exog[:, columns])]
     while True:
         rows, dropped = np.flatnonzero(found.kept), np.zeros(n, dtype=bool)
         for rule in _separations(endog, exog, rows, family, factors):
@@ -94,7 +94,8 @@ def _is_certain(endog: FloatArray, family: Family) -> BoolArray:
     return (endog == 0) | ((endog == 1) & (family.name == "Binomial"))
 
 
-def _are_dummies(block: FloatArray) -> bool:
+def are_dummies(block: FloatArray) -> bool:
+    """Whether the columns mark distinct levels of one factor."""
     return bool(((block == 0) | (block == 1)).all() and block.sum(axis=1).max() == 1)
 
 

@@ -48,7 +48,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self.extras or name in self.positions
 
     def __getitem__(self, name: str) -> Any:

@@ -24,6 +24,7 @@ _MISSING_MARKS = {
     "null",
     "#n/a",
 }
+_INVISIBLE = re.compile(r"[\s\x00-\x1f\u200b\ufeff]+")
 _BLANKS = {"", "."}
 _MANY_LEVELS = 20
 
@@ -66,10 +67,10 @@ def check_spelling(name: str, levels: Sequence[Any]) -> None:
     texts = [level for level in levels if isinstance(level, str)]
     seen: dict[str, str] = {}
     for text in texts:
-        if (twin := seen.setdefault(text.strip(), text)) != text:
+        if (twin := seen.setdefault(_INVISIBLE.sub(" ", text).strip(), text)) != text:
             raise ValueError(
                 f"Column {name!r} has the levels {twin!r} and {text!r}, which differ only by spaces. "
-                "Clean it with .str.strip()."
+                "Clean it with .str.strip() or .replace()."
             )
     marks = [text for text in texts if _is_mark(text)]
     if 0 < len(marks) < len(levels) and all(_is_mark(level) or _is_number(level) for level in levels):

@@ -30,7 +30,7 @@ class Move:
     @property
     def moved(self) -> IntArray:
         """The columns that really change."""
-        return self.columns[(self.low != self.high if self.slope is None else self.slope != 0).any(axis=0)]
+        return self.columns[np.any(self.low != self.high if self.slope is None else self.slope != 0, axis=0)]
 
 
 def column_move(name: str, column: int, values: FloatArray, is_discrete: bool) -> Move:

@@ -46,7 +46,7 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     """What was fitted."""
     family = record.fit.mean.family
     return [
-        ("Dep. Variable", data.outcome_name if data.event is None else f"{data.outcome_name} = {data.event}"),
+        ("Dep. Variable", data.event_name or data.outcome_name),
         ("Family", family.name if family.is_linear else f"{family.name} ({family.link})"),
         ("Method", record.method),
     ]
@@ -76,7 +76,7 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     if record.method == "liu-tao":
         yield _ONE_STEP_NOTE
     if data.event is not None:
-        yield f"The event is {data.outcome_name} = {data.event}."
+        yield f"The event is {data.event_name}."
     if data.dropped:
         yield f"Rows dropped: {', '.join(f'{count} for {cause}' for cause, count in data.dropped.items())}."
     if record.covariance.clusters:

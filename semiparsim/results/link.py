@@ -50,9 +50,7 @@ class ScaledLink:
         ax = plots.axes_or_new(ax)
         plots.draw_link(ax, self._shown(grid), mean.link(grid), band, alpha)
         plots.draw_data(ax, self._shown(index), outcome, sample.weights)
-        name = (
-            f"Mean of {data.outcome_name}" if data.event is None else f"P({data.outcome_name} = {data.event})"
-        )
+        name = f"Mean of {data.outcome_name}" if data.event is None else f"P({data.event_name})"
         ax.set(xlabel="Index", ylabel=plots.plain_label(name))
         if not index.any():
             ax.set_title("The index is empty, so the link is flat")

@@ -53,7 +53,8 @@ class EstimateTable:
         if all(isinstance(item, bool | np.bool_) for item in items):
             mask = selection.reindex(self.labels) if isinstance(selection, pd.Series) else items
             return everything[np.asarray(mask)]
-        known: dict[Any, Any] = {**dict(enumerate(everything)), **self.terms}
+        bare = {term[2:-1]: rows for term, rows in self.terms.items() if term.startswith("C(")}  # g for C(g)
+        known: dict[Any, Any] = {**dict(enumerate(everything)), **bare, **self.terms}
         known |= zip(self.names, everything, strict=True)
         if self.labels is not None:
             known |= zip(self.labels, everything, strict=True)

@@ -192,3 +192,10 @@ def test_the_outcome_is_aligned_by_label(frame):
     np.testing.assert_array_equal(model.endog, frame.y)
     with pytest.raises(ValueError, match="endog cannot be aligned"):
         SingleIndexModel(frame.y.set_axis(frame.index + 1), frame[NUMERIC])
+
+
+@pytest.mark.parametrize("twin", ["West End ", "West\xa0End", "West  End", "West End\x00"])
+def test_levels_that_look_the_same_are_refused(frame, twin):
+    frame["g"] = frame.g.replace({"a": "West End", "b": twin})
+    with pytest.raises(ValueError, match=r"'g' has the levels.*only by spaces"):
+        SingleIndexModel.from_formula("y ~ g", frame)
