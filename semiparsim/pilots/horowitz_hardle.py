@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import ColumnError
@@ -27,13 +26,12 @@ _ADVICE = 'Use the default method, or pilot="lasso".'
 class Interaction(NamedTuple):
     """A continuous `column` that varies only on the `active` rows of some discrete column.
 
-    There it is `ratio` times the column `parent`, plus a constant. Without a parent the ratio is 0.
+    There it is a linear function of the column `parent`, if it has one.
     """
 
     column: int
     active: BoolArray
-    parent: int
-    ratio: float
+    parent: int | None
 
 
 @dataclass(frozen=True)
@@ -87,58 +85,48 @@ class DiscretePart:
         return replace(part, endog=both[:, 0] * unit, exog=both[:, 1:] * self.scale[self.continuous])
 
     def complete(self, direction: FloatArray, bandwidth: float | None) -> FloatArray:
-        """Fill in the coefficients that the average derivative `direction` leaves at zero."""
-        columns = np.array([*self.discrete, *(each.column for each in self.interactions)], dtype=int)
-        if len(columns) == 0:
-            return direction
-        weights, shifters = self.sample.weights, self.x[:, columns]
-        groups = [_groups(self.x[:, j]) for j in self.discrete]
-        groups += [_halves(self.x[:, each.column], each.active, weights) for each in self.interactions]
-        gram_inverse = np.linalg.pinv(
-            (shifters.T * weights) @ shifters / weights.sum(), 1e-10, hermitian=True
-        )
+        """Fill in the coefficients that the average derivative `direction` leaves at zero.
 
-        slopes = np.ones(len(weights))
-        derivative, effects = self._linear_start(direction * self.scale, columns)
+        The average derivative of an interaction's parent mixes the slopes of all groups, so it moves too.
+        """
+        if len(self.discrete) == 0:
+            return direction
+        weights, everywhere = self.sample.weights, np.ones(len(self.y), dtype=bool)
+        parents = sorted({each.parent for each in self.interactions if each.parent is not None})
+        sloped = {each.column: each.active for each in self.interactions} | dict.fromkeys(parents, everywhere)
+        columns = np.array([*self.discrete, *sloped], dtype=int)
+        groups = [_groups(self.x[:, j]) for j in self.discrete]
+        groups += [_halves(self.x[:, j], active, weights) for j, active in sloped.items()]
+        shifters = self.x[:, columns]
+        gram = (shifters.T * weights) @ shifters / weights.sum()
+        gram_inverse = np.linalg.pinv(gram, 1e-10, hermitian=True)
+
+        coefficients = self._linear_start(direction * self.scale, columns)
         for _ in range(_MAX_PASSES):
-            index = self.x @ (derivative + self._moves(columns, slopes) @ effects)
+            index = self.x @ coefficients
             spread = np.sqrt(np.average(index**2, weights=weights))
             bandwidth = bandwidth or link_bandwidth(index / spread, self.y)
             curves = LinkCurves(index / spread, self.y, weights, bandwidth)
             covariances = [_shift_covariance(curves, *pair) for pair in zip(shifters.T, groups, strict=True)]
-            apart = np.isnan(covariances)
-            step = gram_inverse @ np.where(apart, 0, covariances)
-            effects += spread * step
-            slopes = curves.slopes()
+            step = gram_inverse @ np.nan_to_num(covariances)
+            coefficients[columns] += spread * step
             if np.abs(step).max() < _SETTLED:
                 break
+        apart = np.isnan(covariances) & ~np.isin(columns, parents)
         if apart.any():
             raise ColumnError(
                 columns[apart],
                 "the groups do not overlap in the index, so Horowitz and Härdle's method cannot compare "
                 "their links. Drop the column, or pass it in linear= under the default method.",
             )
-        return (derivative + self._moves(columns, slopes) @ effects) / self.scale
+        return coefficients / self.scale
 
-    def _linear_start(self, derivative: FloatArray, columns: IntArray) -> tuple[FloatArray, FloatArray]:
+    def _linear_start(self, derivative: FloatArray, columns: IntArray) -> FloatArray:
         """The derivative and the effects of `columns`, scaled together as if the link were straight."""
-        moves = self._moves(columns, np.ones(len(self.y)))
-        design = np.column_stack([self.x @ (derivative / np.abs(derivative).max()), self.x @ moves])
+        derivative = derivative / np.abs(derivative).max()
+        design = np.column_stack([self.x @ derivative, self.x[:, columns]])
         solution = self._regress(design, self.y[:, None])[:, 0]
-        return solution[0] * derivative / np.abs(derivative).max(), solution[1:]
-
-    def _moves(self, columns: IntArray, slopes: FloatArray) -> sparse.csr_array:
-        """How the effect of each of `columns` enters the coefficients.
-
-        A parent's average derivative already holds its interaction's, in proportion to the active rows'
-        share of the link's `slopes`. That part is taken back.
-        """
-        mass = self.sample.weights * slopes
-        shares = np.clip([mass[each.active].sum() / mass.sum() for each in self.interactions], 0, 1)
-        values = np.append(np.ones(len(columns)), -shares * [each.ratio for each in self.interactions])
-        rows = [*columns, *(each.parent for each in self.interactions)]
-        places = [*range(len(columns)), *range(len(self.discrete), len(columns))]
-        return sparse.csr_array((values, (rows, places)), shape=(self.x.shape[1], len(columns)))
+        return solution[0] * derivative + np.bincount(columns, solution[1:], len(derivative))
 
     def _regress(self, design: FloatArray, targets: FloatArray) -> FloatArray:
         root = np.sqrt(self.sample.weights)[:, None]
@@ -179,12 +167,10 @@ def _find_interactions(x: FloatArray, discrete: IntArray, continuous: IntArray) 
                 active[int(j)] = ~np.isin(np.arange(len(x)), rows)
                 break
     parents = np.setdiff1d(continuous, list(active))
-    return [_with_parent(x, j, rows, parents) for j, rows in active.items()] if len(parents) else []
+    return [Interaction(j, rows, _parent(x, j, rows, parents)) for j, rows in active.items() if len(parents)]
 
 
-def _with_parent(x: FloatArray, column: int, active: BoolArray, parents: IntArray) -> Interaction:
-    values, _, scale = standardize(x[np.ix_(active, [column, *parents])])
-    correlations = values[:, 0] @ values[:, 1:] / len(values)
-    best = int(np.abs(correlations).argmax())
-    ratio = correlations[best] * scale[0] / scale[best + 1] if abs(correlations[best]) > 1 - 1e-9 else 0.0
-    return Interaction(column, active, int(parents[best]), float(ratio))
+def _parent(x: FloatArray, column: int, active: BoolArray, candidates: IntArray) -> int | None:
+    values = standardize(x[np.ix_(active, [column, *candidates])]).values
+    correlations = np.abs(values[:, 0] @ values[:, 1:]) / len(values)
+    return int(candidates[correlations.argmax()]) if correlations.max() > 1 - 1e-9 else None

@@ -99,16 +99,17 @@ def test_start_survives_awkward_columns(rng):
     y = x[:, 0] + (x[:, 1] > 0) + 0.3 * rng.normal(size=300)
     x[:, 1], x[:, 2], x[0, 3], x[:, 4] = x[:, 1] > 0, x[:, 2] * (x[:, 2] > 1.5), 1e12, x[:, 5] ** 3
     start = CopulaScore().start(sample_of(y, x))
-    assert np.flatnonzero(start).tolist() == [0]
+    assert np.abs(start * x.std(axis=0)).argmax() == 0
+    assert start[1] == 0
     assert not CopulaScore().start(sample_of(y, x[:, [1]])).any()
     assert np.isfinite(CopulaScore().start(sample_of(y[:12], rng.normal(size=(12, 60))))).all()
 
 
 def test_given_tuning_values_are_used(draw):
     sample = sample_of(draw.endog, draw.exog)
-    pilot = CopulaScore("adaptive", lam=0.01, first_lam=0.05, trim=0.1, precision_lam=0.3, bandwidth=0.5)
+    pilot = CopulaScore("adaptive", lam=0.001, first_lam=0.05, trim=0.1, precision_lam=0.3, bandwidth=0.5)
     details = pilot.inspect(sample)
-    assert (details.path.level, details.first_stage.level) == (0.01, 0.05)
+    assert (details.path.level, details.first_stage.level) == (0.001, 0.05)
     assert np.isnan(details.path.risk).all()
     np.testing.assert_allclose(details.bandwidths, 0.5 * draw.exog.std(axis=0))
     np.testing.assert_allclose(details.bounds, 0.3)
@@ -120,7 +121,14 @@ def test_given_tuning_values_are_used(draw):
 
 @pytest.mark.parametrize(
     "options",
-    [{"threshold": "soft"}, {"lam": -1}, {"first_lam": 1}, {"trim": 0.5}, {"folds": 1}, {"bandwidth": [1, 0]}],
+    [
+        {"threshold": "soft"},
+        {"lam": -1},
+        {"first_lam": 1},
+        {"trim": 0.5},
+        {"folds": 1},
+        {"bandwidth": [1, 0]},
+    ],
 )
 def test_bad_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):

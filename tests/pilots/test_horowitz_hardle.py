@@ -6,7 +6,11 @@ from semiparsim import SingleIndexModel
 from semiparsim.pilots import CopulaScore
 from semiparsim.pilots.horowitz_hardle import DiscretePart
 
-LINKS = {"straight": lambda u: u, "flattening": lambda u: 3 * np.tanh(u / 2), "convex": lambda u: np.exp(u / 2)}
+LINKS = {
+    "straight": lambda u: u,
+    "flattening": lambda u: 3 * np.tanh(u / 2),
+    "convex": lambda u: np.exp(u / 2),
+}
 
 
 @pytest.fixture
@@ -51,15 +55,17 @@ def test_thirty_dummies_need_no_cells(data, rng):
 
 
 def test_interactions_are_recognised_from_the_values(data):
-    model = SingleIndexModel.from_formula("e ~ g * x1 + d:x2 + np.maximum(x3, 0)", data)
+    model = SingleIndexModel.from_formula("e ~ g * x1 + d + d:x2 + np.maximum(x3, 0)", data)
     names, part = model.exog_names, DiscretePart.find(model.model_data.sample)
-    found = {names[each.column]: names[each.parent] if each.ratio else None for each in part.interactions}
-    assert found == {"g[T.b]:x1": "x1", "g[T.c]:x1": "x1", "d:x2": None}
+    found = {names[each.column]: each.parent for each in part.interactions}
+    assert found == {"g[T.b]:x1": names.index("x1"), "g[T.c]:x1": names.index("x1"), "d:x2": None}
 
 
 @pytest.mark.parametrize("link", [lambda u: u, np.tanh])
 def test_groups_without_overlap_are_named(link, data):
-    model = SingleIndexModel.from_formula("y ~ x1 + g + d", data.assign(y=link(data.x1 + 9 * data.d) + data.e))
+    model = SingleIndexModel.from_formula(
+        "y ~ x1 + g + d", data.assign(y=link(data.x1 + 9 * data.d) + data.e)
+    )
     with pytest.raises(ValueError, match="Column 'd': the groups do not overlap"):
         model.fit(method="liu-tao")
 
