@@ -1,6 +1,7 @@
 """CLIME, the sparse approximate inverse of Cai, Liu and Luo (2011)."""
 
 import warnings
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ def clime(matrix: ArrayLike, lam: float, symmetrize: bool = True, solver: str = 
         Of the entries (j, k) and (k, j), keep the one nearer zero.
     solver : {"homotopy", "cvxopt"}
         "homotopy" is exact and fast. Each of its columns is checked by the optimality conditions, and
-        one that fails is solved again by cvxopt's interior point method.
+        one that fails is solved again by cvxopt's interior point method (by scipy where cvxopt is missing).
 
     Returns
     -------
@@ -89,6 +90,8 @@ def solve_clime(
         raise ValueError(f"lam must be finite and at least 0, not {lam}.")
     if solver not in _SOLVERS:
         raise ValueError(f"Unknown solver {solver!r}. Choose from {_SOLVERS}.")
+    if solver == "cvxopt" and find_spec("cvxopt") is None:
+        raise ImportError('solver="cvxopt" needs that package: pip install cvxopt.')
     require_memory(64 * p**2, f"CLIME on {p:,} columns", "Screen the columns first.")
     unit = np.abs(square).max() or 1.0
     square = square / unit
@@ -98,7 +101,7 @@ def solve_clime(
     else:
         solutions, bounds, unsolved = np.empty((p, p)), np.empty(p), np.ones(p, dtype=bool)
     for j in np.flatnonzero(unsolved):
-        solutions[j], bounds[j] = _solve_by_cvxopt(square, int(j), lam)
+        solutions[j], bounds[j] = _solve_as_program(square, int(j), lam)
     bounds[bounds < lam + _TOLERANCE] = lam
     inverse = solutions.T / unit
     return ClimeSolution(_nearer_zero(inverse) if symmetrize else inverse, bounds)
@@ -128,7 +131,7 @@ def _is_optimal(
     )
 
 
-def _solve_by_cvxopt(matrix: FloatArray, column: int, lam: float) -> tuple[FloatArray, float]:
+def _solve_as_program(matrix: FloatArray, column: int, lam: float) -> tuple[FloatArray, float]:
     """One column as a linear program in the positive and negative parts of w, and the bound it met."""
     p = len(matrix)
     target = np.zeros(2 * p)
@@ -153,13 +156,18 @@ def _smallest_bound(matrix: FloatArray, target: FloatArray) -> float:
 
 def _linear_program(cost: FloatArray, constraints: FloatArray, limits: FloatArray) -> FloatArray | None:
     """The x that minimises ``cost @ x`` subject to ``constraints @ x <= limits``, or None if none does."""
+    if find_spec("cvxopt") is None:  # it has no wheel for the newest Python
+        from scipy.optimize import linprog
+
+        return linprog(cost, constraints, limits, bounds=(None, None)).x
     import cvxopt
 
-    options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-9}
+    # Asked for more, cvxopt iterates past the optimum and drifts away from it.
+    options = {"show_progress": False, "abstol": 1e-8, "reltol": 1e-8, "feastol": 1e-8}
     result = cvxopt.solvers.lp(*map(cvxopt.matrix, (cost, constraints, limits)), options=options)
     # cvxopt reports "unknown" when rounding stops it just short of these tolerances.
     if result["x"] is None or result["s"] is None or result["gap"] is None:
         return None
     x = np.array(result["x"])[:, 0]
-    feasible = (constraints @ x - limits).max() <= 10 * _TOLERANCE
+    feasible = (constraints @ x - limits).max() <= 10 * _TOLERANCE and result["dual infeasibility"] < 1e-5
     return x if feasible and result["gap"] <= 1e-5 * (1 + abs(cost @ x)) else None

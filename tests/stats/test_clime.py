@@ -1,4 +1,5 @@
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from semiparsim.exceptions import ConvergenceWarning
 from semiparsim.stats import clime, kendall_matrix, solve_clime
 
 module = import_module("semiparsim.stats.clime")
+needs_cvxopt = pytest.mark.skipif(find_spec("cvxopt") is None, reason="cvxopt is not installed")
 
 
 def correlated(rng, n, p):
@@ -28,13 +30,14 @@ def smallest_bound(matrix, j):
 
 @pytest.fixture
 def no_fallback(monkeypatch):
-    monkeypatch.delattr(module, "_solve_by_cvxopt")
+    monkeypatch.delattr(module, "_solve_as_program")
 
 
+@needs_cvxopt
 @pytest.mark.parametrize("lam", [0.02, 0.1, 0.4])
 def test_homotopy_equals_cvxopt(lam, rng):
     matrix = np.corrcoef(correlated(rng, 60, 12).T)
-    np.testing.assert_allclose(clime(matrix, lam), clime(matrix, lam, solver="cvxopt"), atol=1e-6)
+    np.testing.assert_allclose(clime(matrix, lam), clime(matrix, lam, solver="cvxopt"), atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["indefinite", "asymmetric", "equicorrelated", "banded", "rescaled"])
@@ -61,7 +64,7 @@ def test_ends_of_the_path(rng, no_fallback):
     assert not clime(matrix, 2).any()
 
 
-@pytest.mark.parametrize("solver", ["homotopy", "cvxopt"])
+@pytest.mark.parametrize("solver", ["homotopy", pytest.param("cvxopt", marks=needs_cvxopt)])
 def test_singular_matrix_stops_at_the_smallest_feasible_bound(solver, rng):
     matrix = np.corrcoef(correlated(rng, 7, 12).T)
     inverse, bounds = solve_clime(matrix, 0.05, symmetrize=False, solver=solver)
@@ -78,7 +81,9 @@ def test_symmetrizing_keeps_the_entry_nearer_zero(rng):
 
 
 @pytest.mark.parametrize("factor", [0.9, 1.1])
-def test_a_wrong_column_is_caught_and_solved_again(factor, rng, monkeypatch):
+@pytest.mark.parametrize("find", [find_spec, lambda name: None], ids=["as installed", "without cvxopt"])
+def test_a_wrong_column_is_caught_and_solved_again(factor, find, rng, monkeypatch):
+    monkeypatch.setattr(module, "find_spec", find)
     matrix = np.corrcoef(correlated(rng, 40, 6).T)
     expected, follow = clime(matrix, 0.1, symmetrize=False), module.follow_columns
 
