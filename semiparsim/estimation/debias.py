@@ -11,6 +11,7 @@ from semiparsim.estimation.instruments import find_instruments
 from semiparsim.estimation.jacobian import Jacobian, blocks
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.problem import Problem, Response
+from semiparsim.estimation.scale import scale_error
 from semiparsim.estimation.selection import orthonormal
 from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.inference.covariance import Covariance
@@ -100,16 +101,7 @@ def debias(
     """The one-step estimates of `columns` on the standard scale, and what their covariance needs."""
     local = LocalModel(state)
     fit, instruments = local.fit, local.instruments(columns, workers)
-    values = fit.coefficients[columns] + local.residuals.values @ instruments
     loadings = np.where(state.linear[columns], 0, fit.coefficients[columns])
-    return values, Influence(instruments, _scale_influence(fit)[:, None], loadings[None]), local.residuals
-
-
-def _scale_influence(fit: LinkFit) -> FloatArray:
-    """How leaving out each row would change the log of the ratio of spreads that sets the scale."""
-    if not fit.index.any():
-        return np.zeros(len(fit.index))
-    curve = fit.working.centered(fit.working.predictor - fit.offset) ** 2
-    index = fit.working.centered(fit.index) ** 2
-    shares = np.minimum(np.array([curve, index]) / (curve.sum() or 1), MOST_LEVERAGE)
-    return (np.log1p(-shares[1]) - np.log1p(-shares[0])) / 2
+    correction, terms = scale_error(fit, local.residuals, straight=state.smoothness.straight)
+    values = fit.coefficients[columns] + local.residuals.values @ instruments + correction * loadings
+    return values, Influence(instruments, terms[:, None], loadings[None]), local.residuals

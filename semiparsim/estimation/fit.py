@@ -65,7 +65,7 @@ class MeanFunction:
 class Diagnostics:
     """What the summary says of how a fit went."""
 
-    start: str  # the start that won: "pilot", "lasso", "second-order" or "linear"
+    start: str  # the start that won: "pilot", "lasso", "second-order", "ranks" or "linear"
     converged: bool
     used_selection: bool  # False if every column was fitted
     found_signal: bool  # False if nothing predicts the outcome

@@ -10,7 +10,7 @@ from semiparsim.parallel import Workers
 from semiparsim.stats.lasso import LassoProblem
 
 _TARGETS_PER_TASK = 64
-RELATIVE, ABSOLUTE = 0.5, 0.0
+_LEVEL = 1.15  # times sqrt(log p / n): a little below the largest chance correlation
 
 
 def find_instruments(
@@ -45,14 +45,13 @@ class _Job:
 
 
 def _nodewise_instruments(job: _Job, targets: IntArray) -> FloatArray:
-    """Lasso residuals of the targets on the other columns.
+    """Each target's residual on the columns that a square-root lasso picks for it.
 
-    With the penalty proportional to the unexplained variance, ``|z'G_k|`` has the same bound for every
-    target, which is CLIME's constraint; unlike CLIME's, this problem always has a solution.
+    The lasso's own residual stays correlated with those columns, which costs coverage whenever selection
+    has missed one that matters.
     """
     n, p = job.design.shape
-    bound = (RELATIVE if p < n else 2 * RELATIVE) * np.sqrt(np.log(p) / n)
-    rows = job.lasso.nodewise(targets, ABSOLUTE * bound, min(bound, 0.5), max_size=n // 3)
+    rows = job.lasso.nodewise(targets, _LEVEL * np.sqrt(np.log(p) / n), max_size=n // 3)
     own = job.design[:, targets]
     used = np.flatnonzero(rows.any(axis=0))
     raw = own - (job.design @ rows.T if 2 * len(used) > p else job.design[:, used] @ rows[:, used].T)

@@ -15,6 +15,7 @@ from semiparsim.stats.spline import Spline, curvature_map, evaluate
 # Below this, the residuals of an outcome of order 1 are rounding error.
 _LEAST_DISPERSION = 1e-22
 _LEAST_PENALTY = 1e-6
+_LIGHTENING = 16
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,12 @@ class Smoother:
         """The share of each coordinate that the fit keeps."""
         lines = np.ones(self.basis.shape[1] - len(self.stiffness))
         return np.concatenate([lines, 1 / (1 + self.penalty * self.stiffness)])
+
+    @cached_property
+    def lightened(self) -> FloatArray:
+        """The shrinkage for inference, which needs less bias than prediction does."""
+        at_least_a_cubic = 1 / self.stiffness[:2].max(initial=1e-300)
+        return replace(self, penalty=min(self.penalty / _LIGHTENING, at_least_a_cubic)).shrinkage
 
 
 @dataclass(frozen=True)

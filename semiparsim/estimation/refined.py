@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import FloatArray
 from semiparsim.estimation.debias import Linearization, debias
 from semiparsim.estimation.fit import Diagnostics, Fit, MeanFunction, Settings
 from semiparsim.estimation.identification import unidentified_columns
 from semiparsim.estimation.problem import Problem, Response
+from semiparsim.estimation.ranks import has_heavy_tails, on_ranks
 from semiparsim.estimation.search import Found, search
 from semiparsim.estimation.selection import advantage
 from semiparsim.estimation.shrinkage import fit_shrunk, shrink
@@ -16,8 +18,7 @@ from semiparsim.inference.influence import Estimate
 from semiparsim.sample import Sample
 from semiparsim.stats.moments import standardize
 
-_LEAST_EVIDENCE = np.log(4)
-BASE = 0
+_LEAST_EVIDENCE = np.log(2)  # a Bayes factor
 
 
 def fit_refined(sample: Sample, pilot: FloatArray, settings: Settings) -> Fit:
@@ -26,7 +27,8 @@ def fit_refined(sample: Sample, pilot: FloatArray, settings: Settings) -> Fit:
     support = mean.coefficients != 0
     columns = np.flatnonzero(settings.targets | support)
     estimate = settings.covariance.estimate(*debias(state, columns, settings.workers))
-    reasons = dict.fromkeys(columns[~estimate.root.any(axis=0)].tolist(), "the other columns explain it fully")
+    explained = columns[~estimate.root.any(axis=0)].tolist()
+    reasons = dict.fromkeys(explained, "the other columns explain it fully")
     reasons |= {column: why for column, why in diagnostics.unidentified.items() if column in columns}
     estimate = Estimate(estimate.values * units[columns], estimate.root * units[columns])
     estimate.root[:, np.isin(columns, list(reasons))] = np.nan
@@ -41,18 +43,15 @@ def _refine(
     response = Response.of(sample.endog, sample.weights, settings.family, settings.covariance)
     x, center, scale = standardize(sample.exog, sample.weights)
     problem = Problem(response, x, settings.linear, settings.keep | settings.linear, sample.discrete)
-    found = search(problem, pilot * scale)
+    problem, found = _search_with_ranks(problem, pilot * scale)
     refined = found.refit
     shrunk = shrink(problem, refined, sparse=found.used_selection)
-    found_signal = shrunk.evidence > _LEAST_EVIDENCE or _is_clear(problem, found)
-    if found_signal:
+    adds_signal = shrunk.evidence > _LEAST_EVIDENCE or _is_clear(problem, found)
+    if adds_signal:
         sparse = fit_shrunk(problem, shrunk.coefficients, refined.fit)
     else:
         sparse = found.empty.fit
         refined = found.empty if found.used_selection else refined
-    if BASE and found.used_selection:
-        from semiparsim.estimation.link import fit_link
-        refined = replace(refined, fit=fit_link(problem, sparse.coefficients, refined.fit.smoothness.reopened() if BASE == 1 else sparse.smoothness, refined.fit))
 
     units = response.scale / scale
     spline = sparse.spline.transformed(response.shift, response.scale)
@@ -73,16 +72,34 @@ def _refine(
         start=found.start,
         converged=bool(refined.remaining < 1),
         used_selection=found.used_selection,
-        found_signal=bool(found_signal or found.empty.columns.size),
+        found_signal=bool(adds_signal or found.empty.columns.size),
         link_df=float(sparse.df),
         unidentified=unidentified_columns(problem, refined),
     )
     return state, mean, units, diagnostics
 
 
+def _search_with_ranks(problem: Problem, pilot: FloatArray) -> tuple[Problem, Found]:
+    """Search. Under heavy-tailed noise, search again and keep the columns that the ranks depend on."""
+    found = search(problem, pilot)
+    if not (found.used_selection and has_heavy_tails(found.refit.fit)):
+        return problem, found
+    ranked = search(on_ranks(problem), pilot).refit
+    forced = problem.forced.copy()
+    forced[ranked.columns] = True
+    problem = replace(problem, forced=forced)
+    if np.isin(ranked.columns, found.refit.columns).all():
+        return problem, found
+    return problem, replace(search(problem, ranked.fit.coefficients), start="ranks", used_selection=True)
+
+
 def _is_clear(problem: Problem, found: Found) -> bool:
-    """Whether the refined fit beats the empty one by far, even if no single column can claim the credit."""
-    if found.used_selection or problem.forced.all():
-        return problem.forced.all() or advantage(problem, found.refit, found.empty) > 6
+    """Whether the refined fit beats the empty one, even if no single column can claim the credit."""
     added = len(found.refit.columns) - len(found.empty.columns)
-    return found.refit.fit.gain_over(found.empty.fit) > added + 3 * np.sqrt(2 * added)
+    if added == 0:
+        return len(found.empty.columns) > 0
+    if found.used_selection:
+        return advantage(problem, found.refit, found.empty) > 6
+    fit, empty = found.refit.fit, found.empty.fit
+    line = 0 if empty.index.any() else 2  # the gain is net of a price for the link's slope
+    return fit.gain_over(empty) + line > special.chdtri(added, 0.05)

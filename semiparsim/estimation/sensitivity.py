@@ -1,6 +1,6 @@
 """The joint influence of link and coefficients, from which that of any smooth function of the fit follows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,8 +9,6 @@ from semiparsim.estimation.debias import Linearization, LocalModel
 from semiparsim.parallel import Workers
 from semiparsim.stats.spline import curvature_map, evaluate
 
-# The link is smoothed for prediction. Inference needs less bias, and so a lighter penalty.
-_LIGHTENING = 16
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,7 @@ class Sensitivity:
 
         smoother = self.fit.smoother
         self.link_size = smoother.basis.shape[1]
-        at_least_a_cubic = 1 / smoother.stiffness[:2].max(initial=1e-300)
-        lighter = replace(smoother, penalty=min(smoother.penalty / _LIGHTENING, at_least_a_cubic)).shrinkage
+        lighter = smoother.lightened
         self.link_instruments = smoother.basis * (smoother.shrinkage + lighter * (1 - smoother.shrinkage))
         # The link was fitted at the refined coefficients, and follows them when they move.
         follows = self.through_columns(

@@ -7,6 +7,7 @@ spike-and-slab posterior does better, and where signals are weak its average wit
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.gauss_newton import Refit, inverse_gram
@@ -14,14 +15,16 @@ from semiparsim.estimation.jacobian import Jacobian
 from semiparsim.estimation.link import LinkFit, Working, fit_link
 from semiparsim.estimation.problem import Problem
 from semiparsim.estimation.selection import partial_scores
+from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.spike_slab import Observed, posterior_mean
 
 # Columns beyond the refined ones that the posterior and the lasso consider.
 _POSTERIOR_CANDIDATES, _LASSO_CANDIDATES = 40, 250
-_LASSO_WEIGHT = 0.6
+_LASSO_WEIGHT, _LASSO_PRICE = 0.9, 2.35
 _PENALTIES = np.geomspace(5, 0.03, 45)  # in standard errors
-WEAK = 10.0
+# The lasso gets half its weight at this much weak signal, and again at this much excess risk.
+_WEAK_SIGNAL, _EVEN_RISK = 10.0, 22.0
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,19 @@ class _Regression:
     def products(self) -> FloatArray:
         return self.score + self.gram @ self.current
 
+    def loss(self, candidates: FloatArray, refit: Refit) -> FloatArray:
+        """Minus twice the log likelihood of each row of coefficients, up to a constant."""
+        fit, moves = refit.fit, candidates - self.current
+        rise = np.einsum("ij,ij->i", moves @ self.gram - 2 * self.score, moves)
+        if fit.response.is_binary:
+            return rise
+        n = len(fit.index)
+        return n * np.log(np.maximum(rise + n - fit.df - len(refit.columns) + 1, 1e-3))
+
 
 def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
     """Average the model linearised at `refit`; if `sparse`, drop the negligible coefficients."""
-    if problem.forced.all():
+    if np.count_nonzero(~problem.forced) <= 2:  # by Stein's theorem, shrinking so few gains nothing
         return Shrunk(refit.fit.coefficients, -np.inf)
     jacobian, deviation = Jacobian(refit.fit), _deviation(refit)
     ranked, estimates = _rank(problem, refit, jacobian)
@@ -69,11 +81,15 @@ def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
     )
     means = np.zeros(len(columns))
     means[near] = posterior.means
-    weakness = posterior.weak_signal**2 / (posterior.weak_signal**2 + WEAK**2)
+    weakness = posterior.weak_signal**2 / (posterior.weak_signal**2 + _WEAK_SIGNAL**2)
     if weakness > 0.1:
-        means += _LASSO_WEIGHT * weakness * (_averaged_lasso(model, refit) - means)
+        lasso, lasso_df = _averaged_lasso(model, refit, posterior.df)
+        excess_risk = np.diff(model.loss(np.array([means, lasso]), refit))[0] + 2 * (lasso_df - posterior.df)
+        # Stein's estimate of that risk is noisy; the count of clear columns, which a lasso biases, steadies it.
+        weakness *= special.expit((_EVEN_RISK - excess_risk - min(posterior.clear, 5) ** 2) / 4)
+        means += _LASSO_WEIGHT * weakness * (lasso - means)
     if sparse:
-        negligible = (0.15 + (1 - weakness) ** 2) * np.sqrt(model.inflation)
+        negligible = (0.15 + 2 * (1 - weakness) ** 2) * np.sqrt(model.inflation)
         kept = model.forced | (np.abs(means) > negligible)
         means[kept] = inverse_gram(model.gram[kept][:, kept]) @ (model.gram[kept] @ means)
         means[~kept] = 0
@@ -91,11 +107,12 @@ def fit_shrunk(problem: Problem, coefficients: FloatArray, refined: LinkFit) -> 
     factor = min(1.0, np.linalg.norm(inside) / np.linalg.norm(fit.coefficients[~problem.linear]))
     level = np.average(fit.working.predictor - fit.offset, weights=fit.working.root**2)
     spline = fit.spline.transformed(shift=(1 - factor) * level, scale=factor)
+    sign = np.copysign(1, fit.index @ refined.index)  # a U-shaped link leaves the sign to chance
     return replace(
         fit,
-        coefficients=np.where(problem.linear, coefficients, factor * fit.coefficients),
-        index=factor * fit.index,
-        spline=spline,
+        coefficients=np.where(problem.linear, coefficients, sign * factor * fit.coefficients),
+        index=sign * factor * fit.index,
+        spline=replace(spline, unit=sign * spline.unit),
         working=Working.at(problem.response, spline(factor * fit.index) + fit.offset),
     )
 
@@ -132,20 +149,23 @@ def _linearize(
     inflation = np.maximum(inflation, max(np.median(inflation), 1))  # a small one is mostly luck
     units = deviation / lengths
     current = fit.coefficients[columns] / units
+    if fit.index.any() and not fit.response.family.is_linear:
+        # Curvature at the fit understates the cost of shrinking it to zero (Hauck and Donner's effect).
+        null = fit_link(problem, np.zeros_like(fit.coefficients), Smoothness())
+        ratio, along = (null.working.deviance - fit.working.deviance) / deviation**2, gram @ current
+        wald = along @ current
+        gram += max(ratio / wald - 1, 0) / wald * np.outer(along, along)
     return _Regression(gram, current, design.sum(axis=0), inflation, problem.forced[columns], units)
 
 
-def _averaged_lasso(model: _Regression, refit: Refit) -> FloatArray:
-    """The lasso's path, averaged with Akaike's weights."""
-    fit, n = refit.fit, len(refit.fit.index)
+def _averaged_lasso(model: _Regression, refit: Refit, expected_size: float) -> tuple[FloatArray, float]:
+    """The lasso's path averaged with tempered Akaike weights, and its degrees of freedom."""
+    n, selected = len(refit.fit.index), len(refit.columns)
     boost = np.where(model.forced, 1e4, 1)  # a longer column pays less penalty
     lasso = LassoProblem.from_gram(model.gram * np.outer(boost, boost))
-    most = max(min(n // 3, 3 * len(refit.columns) + 60), len(refit.columns))
+    most = max(min(n // 2, 40 + int(4 * expected_size)), selected)
     path = lasso.path_from_products(model.products * boost, _PENALTIES, most) * boost
-    moves, sizes = path - model.current, np.count_nonzero(path, axis=1)
-    loss = np.einsum("ij,ij->i", moves @ model.gram - 2 * model.score, moves)
-    if not fit.response.is_binary:
-        loss = n * np.log(np.maximum(loss + n - fit.df - len(refit.columns) + 1, 1e-3))
-    criterion = loss + 2 * ((path != 0) @ model.inflation) * n / np.maximum(n - sizes - fit.df - 1, 1)
-    weights = np.exp((criterion.min() - criterion) / 2)
-    return weights @ path / weights.sum()
+    sizes = np.count_nonzero(path, axis=1)
+    price = _LASSO_PRICE * ((path != 0) @ model.inflation) * n / np.maximum(n - sizes - refit.fit.df - 1, 1)
+    weights = special.softmax(-(model.loss(path, refit) + price) / 4)
+    return weights @ path, weights @ sizes

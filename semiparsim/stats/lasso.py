@@ -48,19 +48,18 @@ class LassoProblem:
         """
         return self.path_from_products(y @ self._x / self._n, penalties, max_size)
 
-    def nodewise(self, columns: IntArray, penalty: float, relative: float, max_size: int) -> FloatArray:
-        """Regress each of `columns` on all the others; one row of coefficients each.
+    def nodewise(self, columns: IntArray, level: float, max_size: int) -> FloatArray:
+        """Regress each of `columns` by least squares on the others that a lasso picks; one row each.
 
-        A column's penalty is `penalty` plus `relative` times the mean product of it and its residual.
+        The path stops where its penalty falls below `level` times that regression's root mean square error.
         """
         products = self._matrix[columns] if self._precomputed else self._x[:, columns].T @ self._x
-        penalties = np.array([penalty])
         for row, column in zip(products, columns, strict=True):
-            row[:] = self._solve(row, int(column), penalties, relative, max_size)[0]
+            row[:] = self._solve(row, int(column), np.zeros(1), level**2 * self._n, max_size)[0]
         return products
 
     def _solve(
-        self, products: FloatArray, own: int, penalties: FloatArray, relative: float, max_size: int
+        self, products: FloatArray, own: int, penalties: FloatArray, stop: float, max_size: int
     ) -> FloatArray:
         p = len(products)
         size = max(1, min(max_size, p))
@@ -69,7 +68,7 @@ class LassoProblem:
         buffers = np.empty((size, p)), np.empty((size, size)), np.zeros((4, size)), np.empty((2, p))
         flags = np.empty(size, dtype=np.int64), np.zeros(p, dtype=np.bool_)
         _follow_path(
-            self._matrix, self._precomputed, products, own, penalties * self._n, float(relative), solutions,
+            self._matrix, self._precomputed, products, own, penalties * self._n, float(stop), solutions,
             *buffers, *flags,
         )  # fmt: skip
         return solutions
@@ -82,7 +81,7 @@ def _follow_path(
     products: FloatArray,
     own: int,
     penalties: FloatArray,
-    relative: float,
+    stop: float,
     solutions: FloatArray,
     rows: FloatArray,
     inverse: FloatArray,
@@ -131,12 +130,11 @@ def _follow_path(
                 step, entering, leaving = -coef[a] / direction[a], -1, a
 
         full = entering >= 0 and size == len(active)
-        while done < len(penalties):
-            needed = (penalty - penalties[done] - relative * unexplained) / (1 - relative * explaining)
-            if needed > step or relative * explaining >= 1:
-                break
+        if own >= 0 and (full or (penalty - step) ** 2 <= stop * (unexplained - penalty * explaining)):
+            step, full = penalty, True  # a penalty of zero on the same columns is least squares
+        while done < len(penalties) and penalty - penalties[done] <= step:
             for a in range(size):
-                solutions[done, active[a]] = coef[a] + needed * direction[a]
+                solutions[done, active[a]] = coef[a] + (penalty - penalties[done]) * direction[a]
             done += 1
         for a in range(size):
             coef[a] += step * direction[a]

@@ -13,7 +13,7 @@ from scipy import special
 from semiparsim._typing import BoolArray, FloatArray
 
 _SMALLEST_SCALE = 1.0
-_BEYOND_DOUBT = 6.5  # standard errors
+_CLEAR, _BEYOND_DOUBT = 3.5, 6.5  # standard errors
 _DAMPING = 0.6
 _ROUNDS = 12
 
@@ -23,6 +23,8 @@ class Posterior(NamedTuple):
 
     means: FloatArray
     weak_signal: float  # the expected sum of squared t-statistics of those that are not beyond doubt
+    clear: float  # how many stand out from the noise
+    df: float  # the means' effective degrees of freedom
     evidence: float  # the log Bayes factor against all shrunk ones being zero
 
 
@@ -77,8 +79,14 @@ def posterior_mean(
         old = (1 - _DAMPING) / (precisions[shrunk] + information)
         precisions[shrunk] = (weight * precision + old * precisions[shrunk]) / (weight + old)
         shifts[shrunk] = (weight * shift + old * shifts[shrunk]) / (weight + old)
-    doubt = np.clip(_BEYOND_DOUBT - np.abs(location) / np.sqrt(observed.variances), 0, 1)
-    return Posterior(means, doubt @ ((mean**2 + variance) / observed.variances), evidence)
+    statistics = np.abs(location) / np.sqrt(observed.variances)
+    return Posterior(
+        means,
+        weak_signal=np.clip(_BEYOND_DOUBT - statistics, 0, 1) @ ((mean**2 + variance) / observed.variances),
+        clear=np.clip(statistics - _CLEAR, 0, 1).sum(),
+        df=flat.sum() + (variance / observed.variances).sum(),  # Tweedie's formula
+        evidence=evidence,
+    )
 
 
 class _Prior:
@@ -88,7 +96,7 @@ class _Prior:
         reach = max(np.abs(observed.means).max(), 4.0)
         deviations = np.geomspace(_SMALLEST_SCALE / 2, 8 * reach, 12)
         scales = np.geomspace(_SMALLEST_SCALE, reach, 8)
-        edges = np.concatenate([[1e-300], np.sqrt(deviations[1:] * deviations[:-1]), [np.inf]])
+        edges = np.concatenate([[1e-6], np.sqrt(deviations[1:] * deviations[:-1]), [np.inf]])
         # A Cauchy is a normal whose deviation is its scale over the size of another normal.
         slabs = -np.diff(special.erf(scales[:, None] / edges / np.sqrt(2)))
         count = len(observed.means) + len(others.means)

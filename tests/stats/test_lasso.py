@@ -42,11 +42,12 @@ def test_a_repeated_column_is_harmless():
 
 
 @pytest.mark.parametrize("precompute", [False, True])
-def test_nodewise_penalty_follows_the_unexplained_variance(precompute):
+def test_nodewise_is_least_squares_on_a_lasso_support(precompute):
     x, _ = correlated(2, 100, 30)
     columns = np.array([0, 7, 29])
-    rows = LassoProblem(x, precompute=precompute).nodewise(columns, 0.01, 0.08, max_size=30)
+    rows = LassoProblem(x, precompute=precompute).nodewise(columns, 0.15, max_size=30)
     for column, coef in zip(columns, rows, strict=True):
-        assert coef[column] == 0
-        penalty = 0.01 + 0.08 * x[:, column] @ (x[:, column] - x @ coef) / len(x)
-        assert_optimal(np.delete(x, column, 1), x[:, column], np.delete(coef, column), penalty)
+        others, coef, y = np.delete(x, column, 1), np.delete(coef, column), x[:, column]
+        np.testing.assert_allclose(coef[coef != 0], np.linalg.lstsq(others[:, coef != 0], y, rcond=None)[0])
+        penalty = 0.15 * np.sqrt(np.mean((y - others @ coef) ** 2))
+        np.testing.assert_array_equal(LassoProblem(others).path(y, [penalty], 30)[0] != 0, coef != 0)
