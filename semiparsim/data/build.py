@@ -101,7 +101,7 @@ def from_formula(
     reserved: frozenset[str],
 ) -> ModelData:
     """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and `reserved`."""
-    table = Table.of(data)
+    table = Table.of(data).detached()
     if subset is not None:
         chosen = table.rows.subset(table.lookup(subset, "subset") if isinstance(subset, str) else subset)
         table = table.take(np.isin(table.rows.kept, chosen.kept))

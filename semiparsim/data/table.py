@@ -17,7 +17,7 @@ _REPEATED = -1
 
 @dataclass(frozen=True)
 class Table:
-    """A frame that is never copied whole, and the variables that came from elsewhere."""
+    """The caller's frame, and the variables that came from elsewhere."""
 
     frame: pd.DataFrame
     positions: dict[str, int]  # of the frame's columns, by name
@@ -57,6 +57,10 @@ class Table:
             return self.extras[name]
         column = self.frame.iloc[:, self.position(name)]
         return plain_column(column if self.rows.is_whole else column.iloc[self.rows.kept])
+
+    def detached(self) -> "Table":
+        """Safe from the caller's later changes to the frame. From pandas 3 on, a shallow copy already is."""
+        return replace(self, frame=self.frame.copy(deep=pd.__version__.startswith("2.")))
 
     def take(self, mask: BoolArray) -> "Table":
         """The rows where `mask` is true."""

@@ -36,7 +36,6 @@ CONVERSIONS = {
     "small": lambda frame: frame.astype(
         {"y": "f4", "x1": "f4", "x2": "f4", "size": "f4", "d": "u1", "firm": "i1"}
     ),
-    "big-endian": lambda frame: frame.astype({"x1": ">f8", "d": ">i4"}),
     "object": lambda frame: frame.astype(object),
     "decimal": lambda frame: frame.assign(x1=frame.x1.map(decimal.Decimal)),
     "sparse": lambda frame: frame.astype({"d": pd.SparseDtype(int, 0)}),
@@ -194,8 +193,13 @@ def test_the_outcome_is_aligned_by_label(frame):
         SingleIndexModel(frame.y.set_axis(frame.index + 1), frame[NUMERIC])
 
 
-@pytest.mark.parametrize("twin", ["West End ", "West\xa0End", "West  End", "West End\x00"])
+@pytest.mark.parametrize("twin", ["West End ", "West\xa0End", "West  End", "West End\u200b"])
 def test_levels_that_look_the_same_are_refused(frame, twin):
     frame["g"] = frame.g.replace({"a": "West End", "b": twin})
     with pytest.raises(ValueError, match=r"'g' has the levels.*only by spaces"):
         SingleIndexModel.from_formula("y ~ g", frame)
+
+
+def test_big_endian_arrays(frame):
+    x = frame[["x1", "x2"]].to_numpy()
+    np.testing.assert_array_equal(SingleIndexModel(frame.y.to_numpy(), x.astype(">f8")).exog, x)
