@@ -33,11 +33,12 @@ class SingleIndexRegressor(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features_in_,)
+    coef_ : ndarray of shape (p,)
         The coefficients that `predict` uses; zero for the columns that were not selected.
     results_ : SingleIndexResults
         The whole fit, with its debiased estimates and tests.
     n_features_in_ : int
+        The number of features, p.
     feature_names_in_ : ndarray of str
         Only if `X` had names.
     """
