@@ -57,7 +57,9 @@ def conditional_distance_correlation(
 
     Notes
     -----
-    Two scalars take O(n^2 log n) time, and vectors O(n^3). Memory is O(n), and nothing is approximated.
+    Two scalars take O(n^2 log n) time, and vectors O(n^3). Memory is O(n). If a single `given` has
+    more than 1,000 distinct values, a Gauss rule stands in for the mean over them, which saves nearly a
+    factor of n. It checks itself, and gives way to the exact mean if its error could pass 1e-6.
 
     References
     ----------

@@ -1,18 +1,20 @@
 """Which rows count as neighbours in the conditioning variables, and with what weight."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.stats.distance_quadrature import gauss_rule
 from semiparsim.stats.moments import standardize, weighted_quantiles
 
 # A row whose nearest neighbour is this many bandwidths away gives it about 1% of its own weight.
 _OUT_OF_SIGHT = 3.0
 # Weights below exp(-140) become zero, since their fourth powers would leave the range of float64.
 _LEAST_LOG_WEIGHT = -140.0
+_MAX_EXACT_CENTRES = 1000
 
 
 @dataclass(frozen=True)
@@ -22,27 +24,38 @@ class Neighbourhoods:
     rows: IntArray
     weights: FloatArray  # of `rows`, with sum 1
     position: FloatArray  # of `rows` in bandwidths; no columns if nothing is continuous
-    anchors: IntArray  # for each neighbourhood, the place in `rows` of a row at its centre
-    mass: FloatArray  # for each neighbourhood, the share of the whole sample at its centre
+    centres: FloatArray  # of each neighbourhood's kernel
+    anchors: IntArray  # for each neighbourhood, the place in `rows` of the row nearest to its centre
+    mass: FloatArray  # for each neighbourhood, the share of the whole sample that it stands for
+    checks: FloatArray  # those of the quadrature rule; no columns if every row has its own centre
 
     @classmethod
     def around(cls, rows: IntArray, weights: FloatArray, position: FloatArray) -> "Neighbourhoods":
         """From the whole sample's `weights`, with sum 1, and `position`."""
         weights, position = weights[rows], position[rows]
         if position.shape[1] == 0:
-            anchors, mass = np.zeros(1, dtype=np.intp), weights.sum(keepdims=True)
+            centres, anchors, mass = position[:1], np.zeros(1, dtype=np.intp), weights.sum(keepdims=True)
         else:
-            _, anchors, codes = np.unique(position, axis=0, return_index=True, return_inverse=True)
+            centres, anchors, codes = np.unique(position, axis=0, return_index=True, return_inverse=True)
             mass = np.bincount(codes.ravel(), weights)
-        return cls(rows, weights / weights.sum(), position, anchors, mass)
+        return cls(rows, weights / weights.sum(), position, centres, anchors, mass, np.zeros((len(mass), 0)))
+
+    def thinned(self) -> "Neighbourhoods":
+        """With centres at the nodes of a quadrature rule, if one continuous variable has very many values."""
+        if self.position.shape[1] != 1 or len(self.centres) <= _MAX_EXACT_CENTRES:
+            return self
+        points = self.centres[:, 0]
+        nodes, mass, checks = gauss_rule(points, self.mass)
+        anchors = self.anchors[np.searchsorted((points[:-1] + points[1:]) / 2, nodes)]
+        return replace(self, centres=nodes[:, None], anchors=anchors, mass=mass, checks=checks)
 
     def batches(self, size: int) -> Iterator[tuple[IntArray, FloatArray]]:
         """The anchors of `size` neighbourhoods at a time, and a row of weights with sum 1 for each."""
         for first in range(0, len(self.anchors), size):
-            anchors = self.anchors[first : first + size]
+            anchors, centres = self.anchors[first : first + size], self.centres[first : first + size]
             exponent = np.zeros((len(anchors), len(self.rows)))
-            for column in self.position.T:
-                exponent -= (column - column[anchors, None]) ** 2 / 2
+            for column, centre in zip(self.position.T, centres.T, strict=True):
+                exponent -= (column - centre[:, None]) ** 2 / 2
             kernel = np.exp(exponent, out=np.zeros_like(exponent), where=exponent > _LEAST_LOG_WEIGHT)
             kernel *= self.weights
             yield anchors, kernel / kernel.sum(axis=1, keepdims=True)
@@ -73,9 +86,8 @@ class Conditioning:
         exact = np.zeros(given.shape[1], dtype=bool) if categorical is None else categorical.copy()
         if bandwidth is None:
             exact |= ((given == given.min(axis=0)) | (given == given.max(axis=0))).all(axis=0)
-        cells = np.unique(np.c_[np.zeros(len(given)), given[:, exact]], axis=0, return_inverse=True)[
-            1
-        ].ravel()
+        keys = np.c_[np.zeros(len(given)), given[:, exact]]
+        cells = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
         values, _, scale = standardize(given[:, ~exact], weights)
         widths = np.zeros(len(exact))
         if bandwidth is None:

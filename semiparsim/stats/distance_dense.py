@@ -112,6 +112,6 @@ def _anchored_covariances(x: FloatArray, y: FloatArray, weights: FloatArray, anc
         gaps = np.array([cdist(v[strip], v) for v in (x, y)])
         overlaps = (reach[:, strip, None] + reach[:, None] - gaps) / 2
         means[:, strip] = overlaps @ weights
-        moments += np.tensordot(overlaps * np.outer(weights[strip], weights), overlaps, [(1, 2), (1, 2)])
+        moments += np.tensordot(overlaps * np.outer(weights[strip], weights), overlaps, ((1, 2), (1, 2)))
     moments += np.outer(means @ weights, means @ weights) - 2 * (means * weights) @ means.T
     return moments[[0, 0, 1], [1, 0, 1]]

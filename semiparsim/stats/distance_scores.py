@@ -1,4 +1,4 @@
-"""Squared distance correlations of many variables with one outcome, by the fastest exact route."""
+"""Squared distance correlations of many variables with one outcome, by the fastest route."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.exceptions import SizeLimitError
+from semiparsim.limits import require_memory
 from semiparsim.stats.distance_conditioning import Conditioning, Neighbourhoods
 from semiparsim.stats.distance_dense import dense_covariances, scalar_vector_covariances
 from semiparsim.stats.distance_sorted import LANES, local_covariances, plain_covariances
@@ -16,6 +17,9 @@ from semiparsim.stats.moments import standardize
 MAX_KERNEL_WEIGHTS = 50_000**2
 MAX_DISTANCES = 100_000**2
 MAX_WEIGHTED_DISTANCES = 10_000**3
+# A score whose quadrature checks add up to more than this is redone with a kernel at every row.
+TOLERANCE = 1e-6
+_SWEEP_BYTES_PER_ROW = 8 * 12 * LANES
 _DENSE_BATCH = 256
 _PIECE_CELLS = 2**17
 _SLOW_PIECE_CELLS = 2**14
@@ -54,12 +58,19 @@ class DistanceScorer:
     """Scores against `outcome`: the mean over rows of the squared distance correlation among neighbours."""
 
     def __init__(
-        self, outcome: Variable, weights: FloatArray, conditioning: Conditioning | None = None
+        self,
+        outcome: Variable,
+        weights: FloatArray,
+        conditioning: Conditioning | None = None,
+        *,
+        exact: bool = False,
     ) -> None:
         self._outcome = outcome
         self._weights = weights
-        conditioning = conditioning or Conditioning.nothing(len(weights))
-        self._cells = conditioning.neighbourhoods(weights)
+        self._conditioning = conditioning or Conditioning.nothing(len(weights))
+        self._cells = [
+            cell if exact else cell.thinned() for cell in self._conditioning.neighbourhoods(weights)
+        ]
         self._has_kernel = any(len(cell.anchors) > 1 for cell in self._cells)
         self._check_size(vectors=not outcome.sortable)
 
@@ -75,6 +86,10 @@ class DistanceScorer:
         rows, centres = np.array([(len(cell.rows), len(cell.anchors)) for cell in self._cells], float).T
         rounding = "Round the columns of given, since equal values share the work, or use fewer rows."
         _require_work(centres @ rows, MAX_KERNEL_WEIGHTS, "kernel weights", rounding)
+        if self._has_kernel:
+            require_memory(
+                _SWEEP_BYTES_PER_ROW * rows.max(), f"CDC on {rows.max():,.0f} rows", "Use fewer rows."
+            )
         if vectors:
             scalars = "Score one outcome and one column or factor at a time, or use fewer rows."
             _require_work(rows @ rows, MAX_DISTANCES, "distances", scalars)
@@ -84,8 +99,12 @@ class DistanceScorer:
         """The score of each column of `x`."""
         lines = standardize(x, self._weights).values.T
         if self._has_kernel and not self._outcome.sortable:
-            return self._dense([line[:, None] for line in lines])
-        return np.sum([_mean_ratio(*self._scalars(lines, cell), cell) for cell in self._cells], axis=0)
+            scores = self._dense([line[:, None] for line in lines])
+        else:
+            scores = np.sum([_mean_ratio(*self._scalars(lines, cell), cell) for cell in self._cells], axis=0)
+        if (rough := np.isinf(scores)).any():
+            scores[rough] = self._exact().columns(x[:, rough])
+        return scores
 
     def group(self, x: FloatArray) -> float:
         """The score of the columns of `x` together."""
@@ -93,6 +112,13 @@ class DistanceScorer:
 
     def variable(self, x: Variable) -> float:
         """The score of one variable."""
+        score = self._variable(x)
+        return self._exact().variable(x) if np.isinf(score) else score
+
+    def _exact(self) -> "DistanceScorer":
+        return DistanceScorer(self._outcome, self._weights, self._conditioning, exact=True)
+
+    def _variable(self, x: Variable) -> float:
         if not x.sortable or (self._has_kernel and not self._outcome.sortable):
             self._check_size(vectors=True)
             return float(self._dense([x.values])[0])
@@ -150,8 +176,11 @@ def _factor_variance(factor: Variable, cell: Neighbourhoods) -> FloatArray:
 
 
 def _mean_ratio(xy: FloatArray, xx: FloatArray, yy: FloatArray, cell: Neighbourhoods) -> FloatArray:
+    """The mean local correlation; infinite where it changes too sharply for the cell's quadrature rule."""
     scale = np.sqrt(np.maximum(xx, 0)) * np.sqrt(np.maximum(yy, 0))
-    return np.divide(xy, scale, out=np.zeros_like(xy), where=scale > 0).clip(0, 1) @ cell.mass
+    ratios = np.divide(xy, scale, out=np.zeros_like(xy), where=scale > 0).clip(0, 1)
+    doubt = np.abs(ratios @ cell.checks).sum(axis=-1)
+    return np.where(doubt > TOLERANCE * cell.mass.sum(), np.inf, ratios @ cell.mass)
 
 
 def _require_work(needed: float, limit: float, unit: str, advice: str) -> None:

@@ -107,10 +107,10 @@ def _mean_overlaps(v: FloatArray, weights: FloatArray) -> FloatArray:
 
 
 # One flat array holds every running sum at a fixed offset, so the compiler sees that none overlap.
-_SLOTS = 16
-_PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _SEEN = range(0, 8 * LANES, LANES)
+_SLOTS = 17
+_PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _SEEN, _UNSEEN_ABOVE = range(0, 9 * LANES, LANES)
 _SEEN_X, _SEEN_SQUARE, _SEEN_UNTIED, _SEEN_BELOW, _LOWER, _LOWER_Y, _NEW, _NEW_Y = range(
-    8 * LANES, _SLOTS * LANES, LANES
+    9 * LANES, _SLOTS * LANES, LANES
 )
 
 
@@ -128,6 +128,12 @@ def _sweep_columns(
 def _sweep_lanes(x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, s: FloatArray) -> None:
     """Add one column's sums to `s`. `rows` holds each row's weights, anchored y and mean overlaps in y."""
     n = len(x)
+    # Summed on its own, since it can be far smaller than the rounding error of one minus the weight seen.
+    for k in range(n):
+        value, start = x[k], np.uintp(k * 3 * LANES)
+        for i in range(LANES):
+            w = rows[start + np.uintp(i)]
+            s[_UNSEEN_ABOVE + i] += w if value > s[_ANCHOR + i] else 0.0
     for k in order:
         node = k
         while node > 0:
@@ -147,12 +153,13 @@ def _sweep_lanes(x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatAr
             s[_PAIRS + i] += w * (below * (2 * earlier + own) + above * (2 * (overlap_y - earlier) - own))
             s[_SQUARES + i] += w * (w * u * u + 2 * (s[_SEEN_SQUARE + i] + below * below * s[_SEEN + i]))
             # This lacks the constant _SHIFT, which is known only at the end of the sweep.
-            overlap_x = s[_SEEN_X + i] + above - u * s[_SEEN + i]
+            overlap_x = s[_SEEN_X + i] + above * s[_UNSEEN_ABOVE + i] + below * s[_SEEN + i]
             s[_A + i] += w * overlap_x
             s[_AA + i] += w * overlap_x * overlap_x
             s[_AB + i] += w * overlap_x * overlap_y
             s[_SHIFT + i] += w * below
             s[_SEEN + i] += w
+            s[_UNSEEN_ABOVE + i] -= w if u > 0 else 0.0
             s[_SEEN_X + i] += w * u
             s[_SEEN_SQUARE + i] += w * above * above
             s[_NEW + i] = w if v != 0 else 0.0

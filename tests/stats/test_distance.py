@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from semiparsim.exceptions import SizeLimitError
 from semiparsim.stats.distance import conditional_distance_correlation, distance_correlation
 from semiparsim.stats.distance_conditioning import Conditioning
-from semiparsim.stats.distance_scores import DistanceScorer, Variable
+from semiparsim.stats.distance_scores import TOLERANCE, DistanceScorer, Variable
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 R = json.loads((REFERENCE / "cdc.json").read_text())
@@ -151,4 +151,27 @@ def test_work_past_the_limits_is_refused():
     with pytest.raises(SizeLimitError, match=r"1.4e\+10 distances"):
         distance_correlation(x[:, :2], x[:, 2])
     with pytest.raises(SizeLimitError, match="Round"):
-        conditional_distance_correlation(*x[:60_000].T)
+        conditional_distance_correlation(x[:60_000, 0], x[:60_000, 1], x[:60_000, 1:])
+
+
+@pytest.mark.parametrize("tails", [2, 100])
+@pytest.mark.parametrize("outcome", ["continuous", "step", "rare"])
+def test_quadrature_stays_within_its_tolerance(rng, tails, outcome):
+    n = 1200
+    z, noise, weights = rng.standard_t(tails, n), rng.normal(size=n), rng.uniform(0.5, 2, n)
+    rare = np.arange(n) < 3
+    # Where x and y are both nearly constant, the local correlation jumps, and the rule must give way.
+    x = np.c_[noise + rng.normal(size=n), z, rng.standard_cauchy(n), z > 0, rare, rng.random(n) < 0.05]
+    y = {"continuous": noise + z, "step": z + 0.05 * noise > 0, "rare": np.arange(n) < 6}[outcome]
+    problem = Variable.of(1.0 * y[:, None]), weights, Conditioning.on(z[:, None], weights)
+    exact = DistanceScorer(*problem, exact=True).columns(x)
+    scorer = DistanceScorer(*problem)
+    assert_allclose(scorer.columns(x), exact, rtol=0, atol=1e-9 if outcome == "continuous" else TOLERANCE)
+    assert_allclose([scorer.group(x[:, [j]]) for j in (3, 4)], exact[3:5], rtol=0, atol=TOLERANCE)
+
+
+def test_a_dummy_and_its_complement_score_alike_far_from_their_rare_rows():
+    z, rows = np.linspace(0, 30, 300), np.arange(300)
+    x, y = 1.0 * (rows < 3), 1.0 * (rows < 6)
+    scores = [conditional_distance_correlation(a, b, z, 1) for a in (x, 1 - x) for b in (y, 1 - y)]
+    assert_allclose(scores, scores[0], rtol=0, atol=1e-12)
