@@ -24,7 +24,7 @@ def cold_start_seconds() -> dict[str, tuple[float, str]]:
             "Import alone": (_time("pass", _IMPORT, {}, 3), ""),
             "First fit, empty cache": (_time(_DATA, _FIT, cache), "10"),
             "First fit in a later process": (_time(_DATA, _FIT, cache, 3), "1"),
-            "First fit, no writable cache": (_time(_DATA, _FIT, _without_cache(Path(folder))), ""),
+            "First fit, no writable cache": (_time(_DATA, _FIT, without_cache(Path(folder))), ""),
         }
 
 
@@ -37,7 +37,7 @@ def _time(setup: str, statement: str, variables: dict[str, str], runs: int = 1) 
     return statistics.median(float(output.split()[-1]) for output in outputs)
 
 
-def _without_cache(folder: Path) -> dict[str, str]:
+def without_cache(folder: Path) -> dict[str, str]:
     """A copy of the package with a file wherever a cache folder would go, which stops root as well."""
     copy = folder / "semiparsim"
     shutil.copytree(Path(semiparsim.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))

@@ -25,7 +25,7 @@ y <- readBin("y", "double", {rows})
 set.seed(0)
 run <- function() system.time({call})[["elapsed"]]
 times <- run()
-if (times < 2) times <- replicate(3, run())
+if (times < 1) times <- replicate(3, run())
 cat("\\n", median(times), format(packageVersion("{package}")))
 """
 

@@ -58,7 +58,7 @@ MAVE = RPeer("MAVE", 'mave.compute(x, y, method = "meanMAVE", max.dim = 1)')
 LASSO_SIR = RPeer("LassoSIR", "LassoSIR(x, y, H = 10, no.dim = 1, screening = FALSE)")
 PCAPP = RPeer("pcaPP", "cor.fk(x)")
 FASTCLIME = RPeer("fastclime", "fastclime(x, lambda.min = y)")
-CDCSIS = RPeer("cdcsis", f"cdcsis(x[, -ncol(x)], y, x[, ncol(x)], width = {CDC_BANDWIDTH**2})")
+CDCSIS = RPeer("cdcsis", f"cdcsis(x[, -ncol(x)], y, x[, ncol(x)], width = {CDC_BANDWIDTH**2}, threshold = 2)")
 
 # The work, the peer, n, p, and the speed-up that the project aims for.
 CASES = [

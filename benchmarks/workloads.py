@@ -18,18 +18,6 @@ from semiparsim.simulate import Design, Draw, monte_carlo
 Rows = Iterator[dict[str, object]]
 
 TARGETS = list(range(10))
-GROWING = (
-    "Fit, arrays",
-    "Fit, formula",
-    "Fit, Binomial",
-    "Fit, cluster",
-    "Fit, liu-tao",
-    "`get_margeff`",
-    "Romano-Wolf",
-    "`get_prediction`",
-    "`test_specification`",
-    "Screen, dc",
-)
 
 
 def draw(args: Namespace, n: int, p: int) -> Draw:
@@ -55,25 +43,19 @@ def shape(data: Draw) -> str:
 
 
 def calls(args: Namespace) -> Rows:
-    """Seconds on one core, after warm-up."""
-    sizes = [(200, 10), (400, 20)] if args.quick else [(500, 20), (5000, 200)]
-    inputs = {f"n = {n:,}, p = {p}": entry_points(n, p) for n, p in sizes}
+    """Seconds on one core, after warm-up. The last two columns compare the two largest inputs."""
+    sizes = [(200, 10), (300, 20), (3000, 20)] if args.quick else [(500, 20), (5000, 50), (50_000, 50)]
+    inputs = {f"{n:,} x {p}": entry_points(n, p) for n, p in sizes}
     for label in next(iter(inputs.values())):
-        yield {"call": label} | {size: figure(seconds(of[label], budget=0.2)) for size, of in inputs.items()}
-
-
-def growth(args: Namespace) -> Rows:
-    """One core, p = 50. The goal is at most 12 times the time and memory."""
-    n = 300 if args.quick else 5000
-    small, large = entry_points(n, 50), entry_points(10 * n, 50)
-    for label in GROWING:
-        before, after = seconds(small[label]), seconds(large[label])
+        small, medium, long = (of[label] for of in inputs.values())
+        small()
+        memory = peak_bytes(long) / peak_bytes(medium)
+        times = [seconds(call, warm_up=False, budget=0.3) for call in (small, medium, long)]
         yield {
             "call": label,
-            f"n = {n:,} (s)": figure(before),
-            f"n = {10 * n:,} (s)": figure(after),
-            "time grows": f"{after / before:.1f}x",
-            "memory grows": f"{peak_bytes(large[label]) / peak_bytes(small[label]):.1f}x",
+            **dict(zip(inputs, map(figure, times), strict=True)),
+            "time grows": f"{times[2] / times[1]:.1f}x",
+            "memory grows": f"{memory:.1f}x",
         }
 
 
@@ -120,8 +102,8 @@ def cold(_: Namespace) -> Rows:
 
 
 def cores(args: Namespace) -> Rows:
-    """After warm-up, with one BLAS thread for each job. The goal is 1.7x."""
-    wide, long, confounded = draw(args, 500, 4000), draw(args, 2000, 10_000), draw(args, 500, 4000)
+    """After warm-up, with `n_jobs` and the BLAS threads both 1, then both 2. The goal is 1.7x."""
+    wide, long, confounded = draw(args, 500, 4000), draw(args, 2000, 10_000), draw(args, 500, 1600)
     replications = 4 if args.quick else 100
     works = {
         f"Fit with all errors, {shape(wide)}": partial(fit, wide),
@@ -132,7 +114,8 @@ def cores(args: Namespace) -> Rows:
         ),
     }
     for name, work in works.items():
-        two = seconds(partial(work, n_jobs=2), budget=2)
+        with threadpool_limits(2):
+            two = seconds(partial(work, n_jobs=2), budget=2)
         one = seconds(partial(work, n_jobs=1), warm_up=False, budget=2)
         yield {
             "work": name,
@@ -142,16 +125,14 @@ def cores(args: Namespace) -> Rows:
         }
 
 
-SECTIONS = {section.__name__: section for section in (calls, growth, large, cold, cores)}
+SECTIONS = {section.__name__: section for section in (calls, large, cold, cores)}
 
 
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--quick", action="store_true", help="small inputs, to check that everything runs")
-    parser.add_argument(
-        "--data", type=Path, default=Path("../shared/data"), help="the folder that holds riboflavin.csv.gz"
-    )
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds riboflavin.csv.gz")
     args = parser.parse_args()
     for name in args.sections:
         with threadpool_limits(1):

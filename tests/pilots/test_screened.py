@@ -27,7 +27,7 @@ def test_the_inner_pilot_sees_what_screen_selects(rng, method):
     assert set(np.flatnonzero(pilot.start(sample))) <= set(kept)
     direction = pilot.estimate(replace(sample, rng=np.random.default_rng(1)))
     inner = Lasso().estimate(replace(sample.take_columns(kept), rng=np.random.default_rng(1)))
-    assert_allclose(direction, np.bincount(kept, inner, 300))
+    assert_allclose(direction, np.bincount(kept, inner, 300) / np.abs(inner).max())
 
 
 def test_a_given_column_is_always_kept(rng):
