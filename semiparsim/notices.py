@@ -14,6 +14,7 @@ from semiparsim.exceptions import (
     ConvergenceWarning,
     IdentificationWarning,
     SeparationWarning,
+    listing,
     listing_by_cause,
 )
 from semiparsim.inference.covariance import Covariance
@@ -55,6 +56,9 @@ def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
         if reasons:
             causes = {data.names[column]: reasons[column] for column in sorted(reasons)}
             warnings.warn(f"{headline}: {listing_by_cause(causes, 20)}.", category, stacklevel=3)
+    if data.constant_factors:
+        message = f"Factors with only one level get no dummies: {listing(data.constant_factors)}."
+        warnings.warn(message, AliasedColumnWarning, stacklevel=3)
     if record is not None and not record.fit.diagnostics.converged:
         message = "The fit did not converge, so its estimates and errors may be unreliable."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -96,7 +96,7 @@ class FormulaDesign:
             else:
                 plain[block.factors[0].source] = len(names)
             names += block.names
-        columns = {term: np.arange(*span) for term, span in terms.items()}
+        columns: dict[str, IntArray] = {term: np.arange(*span) for term, span in terms.items()}
         return cls(_distinct(names), columns, plain, placed, expressions, levels)
 
     @property

@@ -88,6 +88,12 @@ class ModelData:
         return dict(sorted((self.aliased | self.separating).items()))
 
     @property
+    def constant_factors(self) -> list[str]:
+        """The formula's factors that have one level, and so no dummies."""
+        levels = self.design.levels if isinstance(self.design, FormulaDesign) else {}
+        return [factor.name for factor, found in levels.items() if len(found) == 1]
+
+    @property
     def event_name(self) -> str | None:
         """The event of a boolean or two-level outcome, in words."""
         if self.event == "True" and any(sign in self.outcome_name for sign in "<>="):

@@ -25,7 +25,7 @@ def wald_pvalues(statistics: FloatArray, restrictions: FloatArray, df: float) ->
 
 def check_level(alpha: float) -> None:
     """Refuse a significance level that is not a probability."""
-    if not 0 < alpha < 1:
+    if not (isinstance(alpha, float | np.floating) and 0 < alpha < 1):
         raise ValueError(f"alpha must be between 0 and 1, such as 0.05; got {alpha!r}.")
 
 

@@ -16,8 +16,10 @@ def adjust_pvalues(
     check_level(alpha)
     method = str(method).lower()
     if method != "romano-wolf" and method not in multitest.multitest_alias:
-        names = ", ".join([*multitest.multitest_methods_names, "romano-wolf"])
-        raise ValueError(f"Unknown method {method!r}; choose from {names}.")
+        raise ValueError(
+            f"Unknown method {method!r}; choose 'fdr_bh', 'fdr_by', 'holm', 'bonferroni', 'romano-wolf', "
+            "or another method of statsmodels' multipletests."
+        )
     tested = np.flatnonzero(~np.isnan(pvalues))
     adjusted, reject = np.full(len(pvalues), np.nan), np.zeros(len(pvalues), dtype=bool)
     if len(tested) and method == "romano-wolf":

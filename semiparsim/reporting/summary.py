@@ -24,6 +24,37 @@ def format_number(value: float, decimals: int = 4) -> str:
     return f"{value:.{decimals if abs(value) < 1e4 else 1}f}"
 
 
+class TextTable(SimpleTable):
+    """One table of a summary. Its first row is a header, unless it is a block of labelled facts."""
+
+    def __init__(self, cells: Sequence[Sequence[str]], title: str = "", *, is_facts: bool = False) -> None:
+        super().__init__(_each(one_line, cells), title=one_line(title))
+        self._is_facts = is_facts
+
+    def as_html(self) -> str:
+        """The table as HTML."""
+        first, *rows = _each(for_html, self.data)
+        headings = [0, 2] if self._is_facts else [0]
+        lines = [
+            '<table class="simpletable">',
+            *[f"<caption>{for_html(self.title)}</caption>"] * bool(self.title),
+        ]
+        lines.append(_html_row(first, headings if self._is_facts else range(len(first))))
+        return "\n".join([*lines, *(_html_row(row, headings) for row in rows), "</table>"])
+
+    def as_latex_tabular(self, center: bool = True) -> str:
+        """The table as LaTeX, which needs the booktabs package."""
+        first, *rows = (" & ".join(row) + r" \\" for row in _each(for_latex, self.data))
+        columns = "lrlr" if self._is_facts else "l" + "r" * (len(self.data[0]) - 1)
+        body = [first, *rows] if self._is_facts else [first, r"\midrule", *rows]
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *body, r"\bottomrule", r"\end{tabular}"]
+        return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
+
+    def as_csv(self) -> str:
+        """The table as CSV."""
+        return _csv(self.data)
+
+
 class TextSummary(Summary):
     """A block of facts, a table and notes, as text, HTML, LaTeX or CSV.
 
@@ -43,7 +74,7 @@ class TextSummary(Summary):
     Attributes
     ----------
     tables : list of SimpleTable
-        The facts and the table, unescaped, as in statsmodels. Export through the summary's own methods.
+        The facts and the table, as in statsmodels. Their exports keep names as text too.
     """
 
     def __init__(
@@ -58,17 +89,14 @@ class TextSummary(Summary):
         labelled = [(f"{label}:", value) for label, value in facts]
         half = (len(labelled) + 1) // 2
         pairs = zip_longest(labelled[:half], labelled[half:], fillvalue=("", ""))
-        block = _each(one_line, [[*left, *right] for left, right in pairs])
-        self.tables = [
-            SimpleTable(block, title=one_line(title)),
-            SimpleTable(_each(one_line, [header, *rows])),
-        ]
+        block = [[*left, *right] for left, right in pairs]
+        self.tables = [TextTable(block, title, is_facts=True), TextTable([header, *rows])]
         if notes:
             self.add_extra_txt([one_line(note) for note in notes])
 
     def as_text(self) -> str:
         """The summary as aligned plain text."""
-        facts, table = self._cells(str)
+        facts, table = (each.data for each in self.tables)
         table = [[name, *(cell.rjust(_NUMBER_WIDTH - 1) for cell in cells)] for name, *cells in table]
         facts = [[left, value, f" {right}", other] for left, value, right, other in facts]
         width = max(_WIDTH, *(sum(_widths(cells)) for cells in (facts, table)))
@@ -80,30 +108,19 @@ class TextSummary(Summary):
 
     def as_html(self) -> str:
         """The summary as two HTML tables and a paragraph for each note."""
-        facts, (header, *rows) = self._cells(for_html)
-        lines = ['<table class="simpletable">', f"<caption>{for_html(self._title)}</caption>"]
-        lines += [_html_row(row, headings=[0, 2]) for row in facts]
-        lines += ["</table>", '<table class="simpletable">', _html_row(header, range(len(header)))]
-        lines += [_html_row(row, headings=[0]) for row in rows]
-        return "\n".join([*lines, "</table>", *(f"<p>{for_html(note)}</p>" for note in self._notes)])
+        notes = (f"<p>{for_html(note)}</p>" for note in self._notes)
+        return "\n".join([*(table.as_html() for table in self.tables), *notes])
 
     def as_latex(self) -> str:
         """The summary as two LaTeX tables, which need the booktabs package."""
-        facts, table = self._cells(for_latex)
-        header, *rows = map(_latex_row, table)
-        lines = [r"\begin{center}", rf"\textbf{{{for_latex(self._title)}}}", ""]
-        lines += _tabular("lrlr", [_latex_row(row) for row in facts])
-        lines += _tabular("l" + "r" * (len(table[0]) - 1), [header, r"\midrule", *rows])
-        return "\n".join([*lines, r"\end{center}", *(f"\n{for_latex(note)}" for note in self._notes)])
+        tables = (table.as_latex_tabular(center=False) for table in self.tables)
+        parts = [rf"\textbf{{{for_latex(self._title)}}}", *tables]
+        return "\n\n".join([r"\begin{center}", *parts, r"\end{center}", *map(for_latex, self._notes)])
 
     def as_csv(self) -> str:
         """The summary as CSV. Text that a spreadsheet would run as a formula starts with an apostrophe."""
-        facts, table = self._cells(str)
-        rows = [[self._title], *facts, [], *table, [], *([note] for note in self._notes)]
-        out = io.StringIO()
-        # Quotes also protect names from spreadsheets that split at semicolons.
-        csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(_each(for_spreadsheet, rows))
-        return out.getvalue()
+        facts, table = (each.data for each in self.tables)
+        return _csv([[self._title], *facts, [], *table, [], *([note] for note in self._notes)])
 
     @property
     def _title(self) -> str:
@@ -112,9 +129,6 @@ class TextSummary(Summary):
     @property
     def _notes(self) -> list[str]:
         return self.extra_txt.split("\n") if self.extra_txt else []
-
-    def _cells(self, escape: Callable[[str], str]) -> list[Cells]:
-        return [_each(escape, table.data) for table in self.tables]
 
 
 def _each(function: Callable[[str], str], rows: Sequence[Sequence[str]]) -> Cells:
@@ -144,9 +158,8 @@ def _html_row(row: Sequence[str], headings: Sequence[int]) -> str:
     return "<tr>" + "".join(f"<{tag}>{cell}</{tag}>" for tag, cell in zip(tags, row, strict=True)) + "</tr>"
 
 
-def _latex_row(row: Sequence[str]) -> str:
-    return " & ".join(row) + r" \\"
-
-
-def _tabular(columns: str, lines: list[str]) -> list[str]:
-    return [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *lines, r"\bottomrule", r"\end{tabular}", ""]
+def _csv(rows: Cells) -> str:
+    out = io.StringIO()
+    # Quotes also protect names from spreadsheets that split at semicolons.
+    csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(_each(for_spreadsheet, rows))
+    return out.getvalue()

@@ -125,6 +125,8 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
     if len(record.targets) < len(names):
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
+    if data.constant_factors:
+        yield f"Only one level, so no dummies: {listing(data.constant_factors)}."
     for lead, causes in [("Not estimated", data.omitted), ("Not identified", record.unidentified(data))]:
         if causes:
             yield f"{lead}: {listing_by_cause({names[j]: cause for j, cause in causes.items()})}."

@@ -71,3 +71,9 @@ def test_aliased_columns_are_named_and_leave_the_others_alone(frame):
 def test_only_constant_columns(frame):
     with pytest.raises(ValueError, match=r"No regressor is left.*'x1' is constant"):
         SingleIndexModel(frame.y, np.ones((300, 1)))
+
+
+def test_a_factor_with_one_level_is_named(frame):
+    with pytest.warns(AliasedColumnWarning, match=r"one level.*'g'"):
+        results = SingleIndexModel.from_formula("y ~ x1 + g", frame, subset=frame.g == "a").fit()
+    assert "no dummies: 'g'" in str(results.summary())

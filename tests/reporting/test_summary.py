@@ -59,3 +59,10 @@ def test_a_line_break_in_a_name_stays_on_its_row():
 def test_numbers_are_short_and_keep_their_leading_digits(value):
     assert len(format_number(value)) <= 11
     assert float(format_number(value)) == pytest.approx(value, rel=0.005, abs=0)
+
+
+def test_each_table_exports_as_safely_as_the_summary(summary):
+    for table in summary.tables:
+        assert table._repr_html_() in summary.as_html()
+        assert table.as_csv() in summary.as_csv()
+        assert table.as_latex_tabular(center=False) in summary.as_latex()
