@@ -103,10 +103,12 @@ def cold(_: Namespace) -> Rows:
 
 def cores(args: Namespace) -> Rows:
     """After warm-up, with `n_jobs` and the BLAS threads both 1, then both 2. The goal is 1.7x."""
-    wide, long, confounded = draw(args, 500, 4000), draw(args, 2000, 10_000), draw(args, 500, 1600)
+    sizes = [(500, 4000), (500, 30_000), (2000, 10_000), (500, 1600)]
+    wide, wider, long, confounded = (draw(args, n, p) for n, p in sizes)
     replications = 4 if args.quick else 100
     works = {
         f"Fit with all errors, {shape(wide)}": partial(fit, wide),
+        f"Fit with ten targets, {shape(wider)}": partial(fit, wider, targets=TARGETS),
         f"DC screen, {shape(long)}": partial(dc_screen, long),
         f"CDC screen, {shape(confounded)}": partial(cdc_screen, confounded),
         f"Monte Carlo, {replications} fits": partial(

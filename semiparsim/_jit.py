@@ -1,40 +1,31 @@
-"""The one place that sets up numba."""
+"""Mark functions as compiled kernels, without importing numba until one of them runs."""
 
-import sys
 from collections.abc import Callable
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
-
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-
-# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
 def jit(function: Kernel) -> Kernel:
     """Compile `function` on first use, and cache the machine code on disk where that is allowed."""
-    try:
-        return cast(Kernel, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # numba found no writable cache folder
-        return cast(Kernel, numba.njit(**_OPTIONS)(function))
+    return cast(Kernel, update_wrapper(_LazyKernel(function), function))
 
 
-class _CompileNotice(event.Listener):
-    """Explains the wait, once. numba sends this event only when its cache has no machine code."""
+class _LazyKernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
 
-    shown = False
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
 
-    def on_start(self, started: event.Event) -> None:
-        if not self.shown and started.data["dispatcher"].__module__.startswith("semiparsim."):
-            self.shown = True
-            print(
-                "semiparsim: compiling on first use; this takes a few seconds.", file=sys.stderr, flush=True
-            )
+    @cached_property
+    def _dispatcher(self) -> Any:
+        from semiparsim._compiler import dispatcher
 
-    def on_end(self, ended: event.Event) -> None:
-        pass
+        return dispatcher(self._function)
 
-
-event.register("numba:compile", _CompileNotice())
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba asks for when one kernel calls another."""
+        return self._dispatcher._numba_type_

@@ -162,7 +162,7 @@ def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) 
         return plain_covariances(x, x[-1], cell.weights[ascending])[..., None]
     order, place = np.argsort(x), np.argsort(ascending)
     batches = cell.batches(LANES)
-    parts = [local_covariances(x, order, x[-1], w[:, ascending], place[anchors]) for anchors, w in batches]
+    parts = [local_covariances(x, order, w[:, ascending], place[anchors]) for anchors, w in batches]
     return np.concatenate(parts, axis=-1)
 
 

@@ -13,6 +13,8 @@ from semiparsim._typing import FloatArray, IntArray
 LANES = 32
 # Cells per kernel call: few enough to stay in the cache, and for Ctrl-C to act.
 _PIECE = 2**16
+# Rows without weight leave a sweep once the others are no more than this share.
+_WORTH_DROPPING = 0.9
 
 
 def plain_covariances(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
@@ -70,17 +72,22 @@ def _sweep(
         result[column, 1] = (2 * squares - 2 * aa + a * a) / 4
 
 
-def local_covariances(
-    x: FloatArray, order: IntArray, y: FloatArray, weights: FloatArray, anchors: IntArray
-) -> FloatArray:
+def local_covariances(x: FloatArray, order: IntArray, weights: FloatArray, anchors: IntArray) -> FloatArray:
     """As `plain_covariances`, under each of up to `LANES` rows of `weights`: shape (2, len(x), len(anchors)).
 
-    `order` sorts each row of `x`. Each neighbourhood measures from its anchor, a row at its centre: the
-    distance |u_k - u_l| gives way to the overlap (|u_k| + |u_l| - |u_k - u_l|) / 2, which is the same after
-    double centring. Rows tied with the anchor then add exact zeros, so no digits are lost when they
-    hold nearly all of the weight, as around an outlier of the conditioning variable.
+    The last row of `x` is y, and `order` sorts each row.
+
+    Each neighbourhood measures from its anchor, the row nearest to its centre: the distance |u_k - u_l|
+    gives way to the overlap (|u_k| + |u_l| - |u_k - u_l|) / 2, which is the same after double centring.
+    Rows tied with the anchor then add exact zeros, so no digits are lost when they hold nearly all of the
+    weight, as around an outlier of the conditioning variable.
     """
-    lanes = np.resize(np.arange(len(anchors)), LANES)
+    felt = weights.any(axis=0)
+    if felt.mean() < _WORTH_DROPPING:
+        place = np.cumsum(felt) - 1
+        order = place[order[felt[order]]].reshape(len(x), -1)
+        x, weights, anchors = x.compress(felt, axis=1), weights[:, felt], place[anchors]
+    y, lanes = x[-1], np.resize(np.arange(len(anchors)), LANES)
     rows = np.empty((len(y), 3, LANES))
     rows[:, 0] = weights[lanes].T
     rows[:, 1] = y[:, None] - y[anchors[lanes]]
