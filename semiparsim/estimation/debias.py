@@ -6,16 +6,15 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
-from semiparsim.estimation.gauss_newton import inverse_gram
 from semiparsim.estimation.instruments import find_instruments
-from semiparsim.estimation.jacobian import Jacobian, blocks
+from semiparsim.estimation.jacobian import Jacobian
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.scale import scale_error
 from semiparsim.estimation.selection import orthonormal
 from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.inference.covariance import Covariance
-from semiparsim.inference.influence import MOST_LEVERAGE, Influence, Residuals
+from semiparsim.inference.influence import Influence, Residuals
 from semiparsim.parallel import Workers
 from semiparsim.stats.moments import standardize
 
@@ -65,10 +64,11 @@ class LocalModel:
         x, self.response, self.linear = problem.x, problem.response, problem.linear
         self.selected = state.selected if columns is None else np.searchsorted(columns, state.selected)
         self.fit = fit_link(problem, state.coefficients[part], replace(state.smoothness, straight=False))
-        self.design = Jacobian(self.fit).form(x, self.linear, out=x)
+        jacobian = Jacobian(self.fit)
+        self.residuals = self._residuals(jacobian, problem.take(self.selected), self.linear[self.selected])
+        self.design = jacobian.form(x, self.linear, out=x)
         self._lengths = np.sqrt(np.maximum(np.einsum("ij,ij->j", x, x) / len(x), 1e-300))
         self.design /= self._lengths
-        self.residuals = self._residuals()
 
     def instruments(self, targets: IntArray, workers: Workers) -> FloatArray:
         """Weights on the residuals that give the Newton step of each target."""
@@ -76,23 +76,16 @@ class LocalModel:
         instruments /= self._lengths[targets]
         return instruments
 
-    def _residuals(self) -> Residuals:
-        fit, response, n = self.fit, self.response, len(self.design)
-        stretch = fit.working.centered(fit.working.predictor - fit.offset)
-        link_root = fit.smoother.basis * np.sqrt(fit.smoother.shrinkage)
-        # The stretch lies in the link's span, so it must not count twice.
-        stretch /= np.linalg.norm(stretch) if fit.index.any() else np.inf
-        held = self.design if len(self.selected) == self.design.shape[1] else self.design[:, self.selected]
-        leverage = np.einsum("ij,ij->i", link_root, link_root) - stretch**2
-        inverse = inverse_gram(held.T @ held)
-        for rows in blocks(n, held.shape[1]):
-            leverage[rows] += np.einsum("ij,ij->i", held[rows] @ inverse, held[rows])
-        hat_root = None
+    def _residuals(self, jacobian: Jacobian, x: FloatArray, linear: BoolArray) -> Residuals:
+        fit, response, hat_root = self.fit, self.response, None
         if response.covariance.groups:
+            held, stretch = jacobian.form(x, linear), jacobian.unit_stretch
+            link_root = fit.smoother.basis * np.sqrt(fit.smoother.shrinkage)
             hat_root = np.hstack([link_root, orthonormal(held - np.outer(stretch, stretch @ held))])
-        leverage = np.clip(leverage, 0, MOST_LEVERAGE)
         dispersion = 1.0 if response.is_binary else None
-        return Residuals(fit.working.residuals, leverage, response.weights, dispersion, hat_root)
+        return Residuals(
+            fit.working.residuals, jacobian.leverage(x, linear), response.weights, dispersion, hat_root
+        )
 
 
 def debias(

@@ -50,7 +50,9 @@ class Family:
         """The inverse of the outer link."""
         if self.link == "cloglog":
             return -np.expm1(-np.exp(np.minimum(predictor, 10)))
-        inverses = {"identity": np.positive, "log": np.exp, "logit": special.expit, "probit": special.ndtr}
+        if self.link == "log":
+            return np.exp(np.minimum(predictor, 700))
+        inverses = {"identity": np.positive, "logit": special.expit, "probit": special.ndtr}
         return inverses[self.link](predictor)
 
     def bounded(self, predictor: FloatArray) -> FloatArray:

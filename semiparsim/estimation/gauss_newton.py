@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.jacobian import Jacobian
+from semiparsim.estimation.jacobian import Jacobian, inverse_gram
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.overlap import AMPLE, guarded_columns, overlap
 from semiparsim.estimation.problem import Problem
 from semiparsim.estimation.smoothness import STRAIGHT, Smoothness
+
+_LEAST_SPAN = 0.6  # of the start's
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,10 @@ class Refit:
     columns: IntArray
     remaining: float
 
-
-def inverse_gram(gram: FloatArray) -> FloatArray:
-    """The inverse of a Gram matrix, with a ridge just large enough for collinear columns."""
-    size = np.sqrt(np.maximum(np.diagonal(gram), 1e-300))
-    scale = np.outer(size, size)
-    return np.linalg.inv(gram / scale + 1e-11 * np.eye(len(gram))) / scale
+    @property
+    def converged(self) -> bool:
+        """Whether the step still left is shorter than a standard error, or as short for all columns."""
+        return bool(self.remaining < max(1, len(self.columns) / 10))
 
 
 def fit_linear(problem: Problem, columns: IntArray) -> Refit:
@@ -35,16 +35,23 @@ def fit_linear(problem: Problem, columns: IntArray) -> Refit:
 
 
 def refit(problem: Problem, fit: LinkFit, columns: IntArray, *, steps: int, tolerance: float) -> Refit:
-    """Gauss-Newton from `fit`, never splitting on a dummy."""
+    """Gauss-Newton from `fit`, keeping away from spurious optima."""
     smoothness = Smoothness(curved_tails=fit.smoothness.curved_tails)
     guard = _Guard(problem, columns, smoothness)
     if not guard.allows(fit):
         fit = guard.linear_start
+    guard.least_span = _LEAST_SPAN * fit.span
     return _descend(problem, fit, columns, smoothness, guard, steps, tolerance)
 
 
 class _Guard:
-    """Rejects a fit that halves a dummy's overlap, compared with the linear start on the same columns."""
+    """Rejects two kinds of spurious optimum.
+
+    In one, a dummy's overlap is half that of the linear start on the same columns. In the other, a few rows
+    run off along a flat end of the link, and squeeze all the others together.
+    """
+
+    least_span = 0.0
 
     def __init__(self, problem: Problem, columns: IntArray, smoothness: Smoothness) -> None:
         self._problem, self._columns, self._smoothness = problem, columns, smoothness
@@ -52,6 +59,8 @@ class _Guard:
         self._floor: FloatArray | None = None
 
     def allows(self, fit: LinkFit) -> bool:
+        if fit.span < self.least_span:
+            return False
         found = overlap(self._problem, fit, self._guarded)
         if (found >= AMPLE).all():
             return True

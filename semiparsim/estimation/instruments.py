@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.gauss_newton import inverse_gram
+from semiparsim.estimation.jacobian import inverse_gram
 from semiparsim.parallel import Workers
 from semiparsim.stats.lasso import LassoProblem
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.estimation.link import LinkFit
+from semiparsim.inference.influence import MOST_LEVERAGE
 
 _BLOCK_CELLS = 2**19
 
@@ -14,6 +15,13 @@ def blocks(length: int, width: int) -> Iterator[slice]:
     """Slices of one side of a matrix, small enough that temporaries stay in cache."""
     step = max(16, _BLOCK_CELLS // max(width, 1))
     return (slice(first, first + step) for first in range(0, length, step))
+
+
+def inverse_gram(gram: FloatArray) -> FloatArray:
+    """The inverse of a Gram matrix, with a ridge just large enough for collinear columns."""
+    size = np.sqrt(np.maximum(np.diagonal(gram), 1e-300))
+    scale = np.outer(size, size)
+    return np.linalg.inv(gram / scale + 1e-11 * np.eye(len(gram))) / scale
 
 
 class Jacobian:
@@ -31,6 +39,7 @@ class Jacobian:
         index = working.centered(fit.index)
         self._stretch = working.centered(working.predictor - fit.offset)
         spread = index @ index
+        self.unit_stretch = self._stretch / (np.linalg.norm(self._stretch) if spread else np.inf)
         self.slope = working.root * fit.slope(fit.index)
         self._on_index = working.root * index / (spread or 1)
         self._on_curve = working.root * self._stretch / (spread or np.inf)
@@ -53,6 +62,15 @@ class Jacobian:
             gram += block.T @ block
             score += residuals[rows] @ block
         return gram, score
+
+    def leverage(self, x: FloatArray, linear: BoolArray) -> FloatArray:
+        """The diagonal of the hat matrix of link and columns together."""
+        inverse = inverse_gram(self.normal_equations(x, linear, self._root)[0])
+        leverage = np.einsum("ij,j,ij->i", self._basis, self._shrinkage, self._basis)
+        leverage -= self.unit_stretch**2  # it lies in the link's span, and must not count twice
+        for rows, block in self._row_blocks(x, linear):
+            leverage[rows] += np.einsum("ij,ij->i", block @ inverse, block)
+        return np.clip(leverage, 0, MOST_LEVERAGE)
 
     def _row_blocks(self, x: FloatArray, linear: BoolArray) -> Iterator[tuple[slice, FloatArray]]:
         loadings = np.zeros((self._basis.shape[1] + 2, x.shape[1]))

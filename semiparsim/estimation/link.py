@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.estimation.problem import Problem, Response
-from semiparsim.estimation.smoothness import Smoothness, choose_penalty, place_knots
+from semiparsim.estimation.smoothness import Smoothness, choose_penalty, curve_prices, place_knots
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.spline import Spline, curvature_map, evaluate
 
@@ -80,6 +81,7 @@ class LinkFit:
     smoother: Smoother
     smoothness: Smoothness
     df: float  # of the link, intercept included
+    span: float  # of the middle 95% of the index, in standard deviations
 
     @cached_property
     def dispersion(self) -> float:
@@ -107,6 +109,13 @@ class LinkFit:
         return fall - 2 * (self.df - other.df)
 
 
+class _Roughness(NamedTuple):
+    """A quadratic form in the link's values, and what each of its curves must gain."""
+
+    matrix: FloatArray
+    prices: FloatArray
+
+
 def fit_link(
     problem: Problem, coefficients: FloatArray, smoothness: Smoothness, near: LinkFit | None = None
 ) -> LinkFit:
@@ -120,14 +129,15 @@ def fit_link(
         working, smoother, level = _fit_basis(response, np.ones((n, 1)), None, offset, np.inf, near)
         flat = Spline(np.array([-1.0, 1.0]), np.repeat(level, 2), np.zeros(2))
         outside = coefficients - direction
-        return LinkFit(response, outside, index, offset, flat, working, smoother, smoothness, 1.0)
+        return LinkFit(response, outside, index, offset, flat, working, smoother, smoothness, 1.0, 0.0)
 
     index /= spread
     most = 2 if smoothness.straight else _most_knots(problem, direction, index)
-    knots = place_knots(index, response.weights, most, smoothness.curved_tails)
+    knots, span = place_knots(index, response.weights, most, smoothness.curved_tails)
     to_curvatures, roughness = curvature_map(knots)
     basis = evaluate(knots, np.eye(len(knots)), to_curvatures, index)
-    penalized = roughness if len(knots) > 2 else None
+    prices = curve_prices(len(knots) - 2, n, np.count_nonzero(direction) - 1)
+    penalized = _Roughness(roughness, prices) if len(knots) > 2 else None
     working, smoother, values = _fit_basis(response, basis, penalized, offset, smoothness.penalty, near)
 
     along, curve = working.centered(index), working.centered(basis @ values)
@@ -142,6 +152,7 @@ def fit_link(
         smoother=smoother,
         smoothness=replace(smoothness, penalty=smoother.penalty),
         df=smoother.shrinkage.sum(),
+        span=span,
     )
 
 
@@ -157,7 +168,7 @@ def _most_knots(problem: Problem, direction: FloatArray, index: FloatArray) -> i
 def _fit_basis(
     response: Response,
     basis: FloatArray,
-    roughness: FloatArray | None,
+    roughness: _Roughness | None,
     offset: FloatArray | float,
     penalty: float | None,
     near: LinkFit | None,
@@ -196,7 +207,7 @@ def _fit_basis(
 def _smooth(
     response: Response,
     basis: FloatArray,
-    roughness: FloatArray | None,
+    roughness: _Roughness | None,
     target: FloatArray,
     penalty: float | None,
 ) -> tuple[Smoother, FloatArray]:
@@ -209,14 +220,15 @@ def _smooth(
         return smoother, to_values @ (target @ smoother.basis)
 
     size = np.trace(gram)
-    roughness = roughness * (size / np.trace(roughness))
-    regular = gram + _LEAST_PENALTY * roughness + 1e-14 * size * np.eye(len(gram))
-    stiffness, to_values, _ = lapack.dsygvd(roughness, regular)
+    scaled = roughness.matrix * (size / np.trace(roughness.matrix))
+    regular = gram + _LEAST_PENALTY * scaled + 1e-14 * size * np.eye(len(gram))
+    stiffness, to_values, _ = lapack.dsygvd(scaled, regular)
     stiffness = np.maximum(stiffness[2:], 1e-12)  # the first two curves span the straight lines
     basis = basis @ to_values
     effects = target @ basis
     if penalty is None:
-        penalty = choose_penalty(stiffness, effects[2:], _effect_covariance(response, basis, target, effects))
+        covariance = _effect_covariance(response, basis, target, effects)
+        penalty = choose_penalty(stiffness, effects[2:], covariance, roughness.prices)
     smoother = Smoother(basis, stiffness, to_values, penalty)
     return smoother, to_values @ (smoother.shrinkage * effects)
 

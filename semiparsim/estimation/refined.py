@@ -13,7 +13,7 @@ from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.ranks import has_heavy_tails, on_ranks
 from semiparsim.estimation.search import Found, search
 from semiparsim.estimation.selection import advantage
-from semiparsim.estimation.shrinkage import fit_shrunk, shrink
+from semiparsim.estimation.shrinkage import shrink
 from semiparsim.inference.influence import Estimate
 from semiparsim.sample import Sample
 from semiparsim.stats.moments import standardize
@@ -48,7 +48,7 @@ def _refine(
     shrunk = shrink(problem, refined, sparse=found.used_selection)
     adds_signal = shrunk.evidence > _LEAST_EVIDENCE or _is_clear(problem, found)
     if adds_signal:
-        sparse = fit_shrunk(problem, shrunk.coefficients, refined.fit)
+        sparse = shrunk.fit
     else:
         sparse = found.empty.fit
         refined = found.empty if found.used_selection else refined
@@ -70,7 +70,7 @@ def _refine(
     )
     diagnostics = Diagnostics(
         start=found.start,
-        converged=bool(refined.remaining < 1),
+        converged=refined.converged,
         used_selection=found.used_selection,
         found_signal=bool(adds_signal or found.empty.columns.size),
         link_df=float(sparse.df),

@@ -12,7 +12,9 @@ from semiparsim.estimation.ranks import has_heavy_tails
 from semiparsim.inference.influence import MOST_LEVERAGE, Residuals
 
 _MOST_SKEWNESS = 0.5
-_WIDENING_PER_SKEWNESS = 0.6
+# Doubt about the scale is no doubt that a column matters, so alone it cannot bring |z| below 5.
+_MOST_ERROR = 0.2
+_WIDENING = 1.2  # of the error, per squared skewness
 
 
 def scale_error(fit: LinkFit, residuals: Residuals, *, straight: bool) -> tuple[float, FloatArray]:
@@ -38,7 +40,9 @@ def scale_error(fit: LinkFit, residuals: Residuals, *, straight: bool) -> tuple[
     whole = terms + curve * errors / spread
     error = np.linalg.norm(whole)
     skewness = np.clip(np.sum((whole / (error or 1)) ** 3), -_MOST_SKEWNESS, _MOST_SKEWNESS)
-    return correction + min(error, 1) * skewness / 2, terms + _WIDENING_PER_SKEWNESS * abs(skewness) * whole
+    terms += _WIDENING * skewness**2 * whole
+    terms /= max(np.linalg.norm(terms) / _MOST_ERROR, 1)
+    return correction + min(error, 2 * _MOST_ERROR) * skewness / 2, terms
 
 
 def _missed_spread(fit: LinkFit, residuals: Residuals) -> tuple[float, FloatArray]:

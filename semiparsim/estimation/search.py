@@ -7,8 +7,10 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.estimation.gauss_newton import Refit, fit_linear, refit
+from semiparsim.estimation.jacobian import Jacobian
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.problem import Problem
+from semiparsim.estimation.ranks import has_heavy_tails
 from semiparsim.estimation.selection import advantage, select
 from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.stats.lasso import LassoProblem
@@ -18,7 +20,7 @@ from semiparsim.stats.second_order import second_order_direction
 _ROWS_PER_COLUMN = 50
 _START_SIZE = 12
 _SHORTLIST = 1000
-TAILS = 12
+_TAIL_GAIN = 12  # in variances of the tails' noise
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def search(problem: Problem, pilot: FloatArray) -> Found:
             candidate = select(problem, refit(problem, fit, columns, steps=1, tolerance=1))
         else:
             candidate = refit(problem, fit, np.arange(p), steps=20, tolerance=0.5)
-        if best is None or advantage(problem, candidate, best) > 2:
+        if best is None or _beats(problem, candidate, best, 2 if selecting else 2 + 2 * p, errors=2):
             best, winner = candidate, name
     if best is None or not _beats_straight(problem, best, straight, null):
         return Found(straight, empty, "linear", selecting)
@@ -62,11 +64,11 @@ def _starts(
 ) -> Iterator[tuple[str, FloatArray]]:
     n, p = problem.x.shape
     size = min(_START_SIZE, max(2, n // 10)) if selecting else p
+    if not selecting:  # first, since where optima are close the one next to it is the stable one
+        yield "linear", straight.fit.coefficients
     yield "pilot", _largest(pilot, size)
     if selecting:
         yield "lasso", _lasso_direction(problem, straight.fit, size)
-    else:
-        yield "linear", straight.fit.coefficients
     inside = np.flatnonzero(~problem.linear)
     if len(inside) > 1:
         response, direction = problem.response, np.zeros(p)
@@ -106,7 +108,31 @@ def _beats_straight(problem: Problem, curved: Refit, straight: Refit, null: Link
     """
     free = len(straight.columns)
     pinned = straight.fit.gain_over(null) / (4 * free + 10)
-    return advantage(problem, curved, straight) > (2 if pinned > 1 else 2 * free + 6) * (free > 0)
+    margin = (2 if pinned > 1 else 2 * free + 6) * (free > 0)
+    return _beats(problem, curved, straight, margin, errors=0 if curved.converged or not free else 3)
+
+
+def _beats(problem: Problem, one: Refit, other: Refit, margin: float, errors: float = 0) -> bool:
+    """Whether `one` wins by `margin`.
+
+    Under heavy tails it must also pay for the outliers that it has bent towards, and lead by so many
+    standard `errors`.
+    """
+    lead = advantage(problem, one, other) - margin
+    if lead <= 0 or not has_heavy_tails(one.fit):
+        return lead > 0
+    (losses, excess), (other_losses, other_excess) = (_left_out(problem, each) for each in (one, other))
+    differences = problem.response.covariance.pool((losses - other_losses)[:, None])
+    return bool(lead > excess - other_excess + errors * np.linalg.norm(differences) / one.fit.dispersion)
+
+
+def _left_out(problem: Problem, refit: Refit) -> tuple[FloatArray, float]:
+    """Each row's loss when it is left out, and how much more that is in all than Akaike's price expects."""
+    fit, columns = refit.fit, refit.columns
+    leverage = Jacobian(fit).leverage(problem.take(columns), problem.linear[columns])
+    squares = fit.working.residuals**2
+    losses = squares / (1 - leverage) ** 2
+    return losses, (losses.sum() - squares.sum()) / fit.dispersion - 2 * leverage.sum()
 
 
 def _with_best_tails(problem: Problem, current: Refit) -> Refit:
@@ -117,6 +143,10 @@ def _with_best_tails(problem: Problem, current: Refit) -> Refit:
     outer = (fit.index / fit.spline.unit < knots[0]) | (fit.index / fit.spline.unit > knots[-1])
     if not outer.any() or len(curved.spline.knots) == len(knots):
         return current
-    errors = [np.sum(one.left_out_residuals(outer) ** 2) for one in (fit, curved)]
-    noise = max(errors[1] / outer.sum(), curved.dispersion)
-    return replace(current, fit=curved) if errors[0] - errors[1] > TAILS * noise else current
+    before, after = (one.left_out_residuals(outer) ** 2 for one in (fit, curved))
+    gain, pooled = np.sum(before - after), np.zeros((len(outer), 1))
+    pooled[outer, 0] = before - after
+    widespread = gain > 3 * np.linalg.norm(problem.response.covariance.pool(pooled))
+    share = 3 / 4 if has_heavy_tails(curved) else 1 / 4
+    large = gain > _TAIL_GAIN * max(after.mean(), curved.dispersion) and gain > share * before.sum()
+    return replace(current, fit=curved) if widespread or large else current

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.gauss_newton import Refit, inverse_gram, refit
-from semiparsim.estimation.jacobian import Jacobian, blocks
+from semiparsim.estimation.gauss_newton import Refit, refit
+from semiparsim.estimation.jacobian import Jacobian, blocks, inverse_gram
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.problem import Problem
 from semiparsim.estimation.smoothness import Smoothness

@@ -50,7 +50,7 @@ class Sensitivity:
 
         smoother = self.fit.smoother
         self.link_size = smoother.basis.shape[1]
-        lighter = smoother.lightened
+        lighter = smoother.shrinkage if state.smoothness.straight else smoother.lightened
         self.link_instruments = smoother.basis * (smoother.shrinkage + lighter * (1 - smoother.shrinkage))
         # The link was fitted at the refined coefficients, and follows them when they move.
         follows = self.through_columns(

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.estimation.gauss_newton import Refit, inverse_gram
-from semiparsim.estimation.jacobian import Jacobian
+from semiparsim.estimation.gauss_newton import Refit
+from semiparsim.estimation.jacobian import Jacobian, inverse_gram
 from semiparsim.estimation.link import LinkFit, Working, fit_link
 from semiparsim.estimation.problem import Problem
 from semiparsim.estimation.selection import partial_scores
@@ -29,9 +29,9 @@ _WEAK_SIGNAL, _EVEN_RISK = 10.0, 22.0
 
 @dataclass(frozen=True)
 class Shrunk:
-    """The averaged coefficients, and the log Bayes factor that some column that may be dropped matters."""
+    """The averaged fit, and the log Bayes factor that some column that may be dropped matters."""
 
-    coefficients: FloatArray
+    fit: LinkFit
     evidence: float
 
 
@@ -63,7 +63,7 @@ class _Regression:
 def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
     """Average the model linearised at `refit`; if `sparse`, drop the negligible coefficients."""
     if np.count_nonzero(~problem.forced) <= 2:  # by Stein's theorem, shrinking so few gains nothing
-        return Shrunk(refit.fit.coefficients, -np.inf)
+        return Shrunk(refit.fit, -np.inf)
     jacobian, deviation = Jacobian(refit.fit), _deviation(refit)
     ranked, estimates = _rank(problem, refit, jacobian)
     columns = np.union1d(refit.columns, ranked[:_LASSO_CANDIDATES])
@@ -95,10 +95,15 @@ def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
         means[~kept] = 0
     coefficients = np.zeros_like(refit.fit.coefficients)
     coefficients[columns] = means * model.units
-    return Shrunk(coefficients, posterior.evidence)
+    fit = _fit_shrunk(problem, coefficients, refit.fit)
+    expected = max(np.diff(model.loss(np.array([model.current, means]), refit))[0], 0)
+    plausible = 15 * model.inflation[model.current != 0].sum()
+    # The linearisation fails where the link is flat or the outcome is separated.
+    holds = refit.fit.gain_over(fit) < min(2 * expected, plausible) + 30
+    return Shrunk(fit if holds else refit.fit, posterior.evidence)
 
 
-def fit_shrunk(problem: Problem, coefficients: FloatArray, refined: LinkFit) -> LinkFit:
+def _fit_shrunk(problem: Problem, coefficients: FloatArray, refined: LinkFit) -> LinkFit:
     """The link for shrunk `coefficients`, flattened so that fitting it does not undo their shrinkage."""
     fit = fit_link(problem, coefficients, refined.smoothness.reopened(), refined)
     if not fit.index.any():

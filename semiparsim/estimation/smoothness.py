@@ -29,29 +29,43 @@ class Smoothness:
 STRAIGHT = Smoothness(penalty=np.inf, straight=True)
 
 
-def place_knots(index: FloatArray, weights: FloatArray, most: int, curved_tails: bool) -> FloatArray:
-    """At most `most` knots, mostly at quantiles, for an index with variance 1."""
+def place_knots(
+    index: FloatArray, weights: FloatArray, most: int, curved_tails: bool
+) -> tuple[FloatArray, float]:
+    """At most `most` knots, mostly at quantiles, for an index with variance 1; and the inner ones' span."""
     count = min(most, _MOST_KNOTS, len(index) // 16 + 4, len(index) // 5)
     low, high = index.min(), index.max()
     if count < 3:
-        return np.array([low, high])
+        return np.array([low, high]), 0.0
     even = np.arange(count) / (count - 1)
     quantiles = weighted_quantiles(index, weights, TAIL_SHARE + (1 - 2 * TAIL_SHARE) * even)
     span = quantiles[-1] - quantiles[0]
     if span < 1e-3:
-        return np.array([low, high])
+        return np.array([low, high]), span
     # Mixing in even spacing keeps the knots apart when the index has ties.
     knots = 0.7 * quantiles + 0.3 * (quantiles[0] + span * even)
     if not curved_tails:
-        return knots
+        return knots, span
     below, above = (
         _TAIL_KNOTS * reach if reach > 0.03 * span else np.zeros(0)
         for reach in (knots[0] - low, high - knots[-1])
     )
-    return np.concatenate([knots[0] - below[::-1], knots, knots[-1] + above])
+    return np.concatenate([knots[0] - below[::-1], knots, knots[-1] + above]), span
 
 
-def choose_penalty(roughness: FloatArray, effects: FloatArray, covariance: FloatArray) -> float:
+def curve_prices(count: int, rows: int, columns: int) -> FloatArray:
+    """What each of `count` curves, smoothest first, must gain for each degree of freedom.
+
+    The first two pay Akaike's price. Wiggles pay more, since a direction with many free `columns` turns
+    towards whatever wiggles the link allows, and then each feeds the other.
+    """
+    extra = max(np.log(rows) - 5, 0) + columns / 5
+    return 2 + extra * np.clip((np.arange(count) - 1) / 2, 0, 1)
+
+
+def choose_penalty(
+    roughness: FloatArray, effects: FloatArray, covariance: FloatArray, prices: FloatArray
+) -> float:
     """REML, then as much smoother as the estimated prediction error allows within one standard error.
 
     `effects` are the outcome's coordinates in an orthonormal basis of curves with the given `roughness`.
@@ -61,7 +75,7 @@ def choose_penalty(roughness: FloatArray, effects: FloatArray, covariance: Float
     removed = 1 - 1 / (1 + _PENALTIES * roughness)
     reml = np.argmin(removed @ (effects**2 / variances) - np.log(removed).sum(axis=1))
     removed = np.vstack([removed, np.ones_like(roughness)])
-    risk = removed**2 @ effects**2 - 2 * removed @ variances
+    risk = removed**2 @ effects**2 - removed @ (prices * variances)
     best = np.argmin(risk)
     contrast = (removed**2 - removed[best] ** 2) * effects
     error = 2 * np.sqrt(np.abs(((contrast @ covariance) * contrast).sum(axis=1)))

@@ -10,6 +10,7 @@ from semiparsim._typing import FloatArray, IntArray
 
 # A column this close to the span of the active ones would make their Gram matrix singular.
 _COLLINEAR = 1e-9
+_NEWCOMERS = 200
 
 
 class LassoProblem:
@@ -54,13 +55,36 @@ class LassoProblem:
         The path stops where its penalty falls below `level` times that regression's root mean square error.
         """
         products = self._matrix[columns] if self._precomputed else self._x[:, columns].T @ self._x
+        solve = self._solve if self._precomputed else self._solve_on_shortlist
         for row, column in zip(products, columns, strict=True):
-            row[:] = self._solve(row, int(column), np.zeros(1), level**2 * self._n, max_size)[0]
+            row[:] = solve(row, int(column), np.zeros(2), level**2 * self._n, max_size)[1]
         return products
+
+    def _solve_on_shortlist(
+        self, products: FloatArray, own: int, penalties: FloatArray, stop: float, max_size: int
+    ) -> FloatArray:
+        """`_solve` for column `own`, with one pass over `x` per round instead of one per kink.
+
+        The shortlist grows until no column outside it would enter, so the solution is still exact.
+        """
+        strength, chosen = np.abs(products), np.array([own])
+        while True:
+            strength[chosen] = -1
+            count = min(_NEWCOMERS, len(strength) - len(chosen))
+            chosen = np.concatenate([chosen, np.argpartition(-strength, count - 1)[:count]])
+            part = self._x[:, chosen]
+            found = LassoProblem(part)._solve(products[chosen], 0, penalties, stop, max_size)
+            strength = np.abs(products - (part @ found[0]) @ self._x)
+            strength[own] = 0
+            if strength.max() <= strength[chosen].max() * (1 + 1e-10):
+                solutions = np.zeros((2, len(products)))
+                solutions[:, chosen] = found
+                return solutions
 
     def _solve(
         self, products: FloatArray, own: int, penalties: FloatArray, stop: float, max_size: int
     ) -> FloatArray:
+        """The path; or, for a column `own` of `x`, the lasso where it stops and least squares there."""
         p = len(products)
         size = max(1, min(max_size, p))
         solutions = np.zeros((len(penalties), p))
@@ -130,8 +154,15 @@ def _follow_path(
                 step, entering, leaving = -coef[a] / direction[a], -1, a
 
         full = entering >= 0 and size == len(active)
-        if own >= 0 and (full or (penalty - step) ** 2 <= stop * (unexplained - penalty * explaining)):
-            step, full = penalty, True  # a penalty of zero on the same columns is least squares
+        if own >= 0:
+            error = unexplained - penalty * explaining  # of least squares, which is a penalty of zero
+            needed = penalty - (stop * error) ** 0.5 if error > 0 else penalty
+            if full or needed <= step:
+                needed = 0.0 if needed < 0 else step if needed > step else needed
+                for a in range(size):
+                    solutions[0, active[a]] = coef[a] + needed * direction[a]
+                    solutions[1, active[a]] = coef[a] + penalty * direction[a]
+                return
         while done < len(penalties) and penalty - penalties[done] <= step:
             for a in range(size):
                 solutions[done, active[a]] = coef[a] + (penalty - penalties[done]) * direction[a]

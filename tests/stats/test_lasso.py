@@ -51,3 +51,11 @@ def test_nodewise_is_least_squares_on_a_lasso_support(precompute):
         np.testing.assert_allclose(coef[coef != 0], np.linalg.lstsq(others[:, coef != 0], y, rcond=None)[0])
         penalty = 0.15 * np.sqrt(np.mean((y - others @ coef) ** 2))
         np.testing.assert_array_equal(LassoProblem(others).path(y, [penalty], 30)[0] != 0, coef != 0)
+
+
+def test_nodewise_on_a_shortlist_equals_the_full_solution():
+    x = np.random.default_rng(3).standard_normal((150, 1500))
+    arguments = np.array([0, 700, 1499]), 0.15, 50
+    np.testing.assert_allclose(
+        LassoProblem(x).nodewise(*arguments), LassoProblem(x, precompute=True).nodewise(*arguments), atol=1e-9
+    )
