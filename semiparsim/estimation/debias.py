@@ -8,7 +8,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
 from semiparsim.estimation.instruments import find_instruments
 from semiparsim.estimation.jacobian import Jacobian
-from semiparsim.estimation.link import LinkFit, fit_link
+from semiparsim.estimation.link import fit_link
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.scale import scale_error
 from semiparsim.estimation.selection import orthonormal

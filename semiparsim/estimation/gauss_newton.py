@@ -82,7 +82,7 @@ def _newton_step(problem: Problem, fit: LinkFit, columns: IntArray) -> tuple[Flo
     stretch = (current @ score) ** 2 / (current @ gram @ current or np.inf)
     full = np.zeros_like(fit.coefficients)
     full[columns] = step
-    return full, (step @ score - stretch) / fit.dispersion
+    return full, float(step @ score - stretch) / fit.dispersion
 
 
 def _descend(

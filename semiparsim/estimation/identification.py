@@ -17,10 +17,15 @@ def unidentified_columns(problem: Problem, refined: Refit) -> dict[int, str]:
             if len(rows) == 1:
                 reasons[int(column)] = "it differs in only one row, which says nothing about its own noise"
             elif any(len(rows) and np.ptp(codes[rows]) == 0 for codes in covariance.groups):
-                reasons[int(column)] = "it differs in only one cluster, which says nothing about its own noise"
+                reasons[int(column)] = (
+                    "it differs in only one cluster, which says nothing about its own noise"
+                )
     guarded = guarded_columns(problem, refined.columns)
     for column in guarded[overlap(problem, refined.fit, guarded) < NO_OVERLAP]:
-        reasons[int(column)] = "its groups do not overlap along the index, so the link can absorb any gap between them (name it in linear= to add it outside the link)"
+        reasons[int(column)] = (
+            "its groups do not overlap along the index, so the link can absorb any gap between them "
+            "(name it in linear= to add it outside the link)"
+        )
     return reasons
 
 

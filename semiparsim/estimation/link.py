@@ -1,5 +1,6 @@
 """The default method's link: a penalised natural cubic spline of a given index."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -35,10 +36,11 @@ class Working:
         if family.is_linear:
             root = np.sqrt(weights)
             residuals = root * (y - predictor)
-            return cls(predictor, root, residuals, residuals @ residuals)
+            return cls(predictor, root, residuals, float(residuals @ residuals))
         mean, slope, _ = family.derivatives(family.bounded(predictor))
         precision = np.sqrt(weights / family.variance(mean))
-        return cls(predictor, slope * precision, (y - mean) * precision, weights @ family.loss(y, mean))
+        deviance = float(weights @ family.loss(y, mean))
+        return cls(predictor, slope * precision, (y - mean) * precision, deviance)
 
     def centered(self, values: FloatArray) -> FloatArray:
         """`values` less their weighted mean, times `root`."""
@@ -89,7 +91,7 @@ class LinkFit:
         if self.response.is_binary:
             return 1.0
         residuals = self.working.residuals
-        return max(residuals @ residuals / (len(residuals) - self.df), _LEAST_DISPERSION)
+        return max(float(residuals @ residuals) / (len(residuals) - self.df), _LEAST_DISPERSION)
 
     def slope(self, index: FloatArray) -> FloatArray:
         """The link's derivative; 1 for the empty model, whose coefficients then read as linear ones."""
@@ -136,12 +138,12 @@ def fit_link(
     knots, span = place_knots(index, response.weights, most, smoothness.curved_tails)
     to_curvatures, roughness = curvature_map(knots)
     basis = evaluate(knots, np.eye(len(knots)), to_curvatures, index)
-    prices = curve_prices(len(knots) - 2, n, np.count_nonzero(direction) - 1)
+    prices = curve_prices(len(knots) - 2, n, int(np.count_nonzero(direction)) - 1)
     penalized = _Roughness(roughness, prices) if len(knots) > 2 else None
     working, smoother, values = _fit_basis(response, basis, penalized, offset, smoothness.penalty, near)
 
     along, curve = working.centered(index), working.centered(basis @ values)
-    scale = np.copysign(max(np.sqrt(curve @ curve / (along @ along)), 1e-12), along @ curve)
+    scale = math.copysign(max(math.sqrt(curve @ curve / (along @ along)), 1e-12), along @ curve)
     return LinkFit(
         response,
         coefficients=np.where(problem.linear, coefficients, direction * (scale / spread)),
@@ -161,7 +163,7 @@ def _most_knots(problem: Problem, direction: FloatArray, index: FloatArray) -> i
     used = direction != 0
     if not problem.discrete[used].all():
         return len(index)
-    cells = 1 + np.count_nonzero(np.diff(np.sort(index)) > 1e-9)
+    cells = 1 + int(np.count_nonzero(np.diff(np.sort(index)) > 1e-9))
     return cells if used.sum() == 1 else (cells - used.sum()) // 2
 
 
@@ -190,8 +192,8 @@ def _fit_basis(
         if family.is_linear:
             return trial, smoother, proposal
         noise = working.residuals @ working.residuals / len(y)
-        for _ in range(0 if values is None else 10):
-            if trial.deviance < working.deviance + 20 * noise:  # more smoothing may cost a little
+        for _ in range(10):
+            if values is None or trial.deviance < working.deviance + 20 * noise:  # smoothing costs a little
                 break
             proposal = (proposal + values) / 2
             trial = Working.at(response, basis @ proposal + offset)

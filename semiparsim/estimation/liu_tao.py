@@ -44,7 +44,7 @@ class KernelLink:
         low, high = weighted_quantiles(index, weights, np.array([_TRIM, 1 - _TRIM]))
         central = (index > low - 1e-9) & (index < high + 1e-9)
         # The explained variance has no first-order bias from smoothing, unlike that of the fitted values.
-        explained = max(1 - weights @ (y - fitted) ** 2 / len(y), weights @ fitted**2 / len(y), 1e-12)
+        explained = np.max([1 - weights @ (y - fitted) ** 2 / len(y), weights @ fitted**2 / len(y), 1e-12])
         return cls(smoother, bandwidth, fitted, left_out, central & has_neighbours, np.sqrt(explained))
 
 
@@ -66,7 +66,9 @@ def fit_liu_tao(
     index = x @ pilot
     link = KernelLink.fit(index, y, weights)
     anchor = int(np.abs(pilot).argmax())
-    step, instruments, blind = _newton_step(x, y, weights, link, anchor, bound_factor * np.sqrt(np.log(p) / n))
+    step, instruments, blind = _newton_step(
+        x, y, weights, link, anchor, bound_factor * np.sqrt(np.log(p) / n)
+    )
 
     values, influence = _on_outcome_scale(pilot + step, instruments, x, weights, index, link)
     # Leave-one-out residuals need no correction for leverage.

@@ -25,7 +25,7 @@ def scale_error(fit: LinkFit, residuals: Residuals, *, straight: bool) -> tuple[
     if not fit.index.any() or (straight and not has_heavy_tails(fit)):
         return 0.0, np.zeros(len(fit.index))
     curve = fit.working.centered(fit.working.predictor - fit.offset)
-    index, spread = fit.working.centered(fit.index), curve @ curve
+    index, spread = fit.working.centered(fit.index), float(curve @ curve)
     # Leaving each row out, since the few rows in the tails carry much of both spreads.
     shares = np.minimum(np.array([curve, index]) ** 2 / spread, MOST_LEVERAGE)
     terms = (np.log1p(-shares[1]) - np.log1p(-shares[0])) / 2
@@ -54,4 +54,4 @@ def _missed_spread(fit: LinkFit, residuals: Residuals) -> tuple[float, FloatArra
     errors = residuals.values / np.sqrt(1 - residuals.leverage)
     pooled = fit.response.covariance.pool(basis * errors[:, None])
     noise = (1 - (1 - lighter) * (1 - kept) ** 2) @ np.einsum("ij,ij->j", pooled, pooled)
-    return lighter @ left**2 - noise, basis @ (lighter * left)
+    return float(lighter @ left**2 - noise), basis @ (lighter * left)

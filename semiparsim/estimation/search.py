@@ -90,7 +90,9 @@ def _lasso_direction(problem: Problem, start: LinkFit, size: int) -> FloatArray:
     shortlist = np.argsort(-strength)[: min(_SHORTLIST, np.count_nonzero(~problem.linear))]
     lasso = LassoProblem(problem.x[:, shortlist] * working.root[:, None])
     direction = start.coefficients.copy()
-    direction[shortlist] += lasso.path(working.residuals, strength.max(keepdims=True) / len(problem.x) / 50, size)[0]
+    direction[shortlist] += lasso.path(
+        working.residuals, strength.max(keepdims=True) / len(problem.x) / 50, size
+    )[0]
     return direction
 
 

@@ -10,7 +10,6 @@ from semiparsim.parallel import Workers
 from semiparsim.stats.spline import curvature_map, evaluate
 
 
-
 @dataclass(frozen=True)
 class Point:
     """Rows at which the fit is evaluated, on the standard scale."""

@@ -4,6 +4,7 @@ Pruning alone drops weak signals whole and overstates those that it keeps, and s
 spike-and-slab posterior does better, and where signals are weak its average with a lasso is better still.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -85,7 +86,7 @@ def shrink(problem: Problem, refit: Refit, *, sparse: bool) -> Shrunk:
     if weakness > 0.1:
         lasso, lasso_df = _averaged_lasso(model, refit, posterior.df)
         excess_risk = np.diff(model.loss(np.array([means, lasso]), refit))[0] + 2 * (lasso_df - posterior.df)
-        # Stein's estimate of that risk is noisy; the count of clear columns, which a lasso biases, steadies it.
+        # That estimate of the risk is noisy. The count of clear columns, which a lasso biases, steadies it.
         weakness *= special.expit((_EVEN_RISK - excess_risk - min(posterior.clear, 5) ** 2) / 4)
         means += _LASSO_WEIGHT * weakness * (lasso - means)
     if sparse:
@@ -109,10 +110,10 @@ def _fit_shrunk(problem: Problem, coefficients: FloatArray, refined: LinkFit) ->
     if not fit.index.any():
         return fit
     inside = np.where(problem.linear, 0, coefficients)
-    factor = min(1.0, np.linalg.norm(inside) / np.linalg.norm(fit.coefficients[~problem.linear]))
+    factor = min(1.0, float(np.linalg.norm(inside) / np.linalg.norm(fit.coefficients[~problem.linear])))
     level = np.average(fit.working.predictor - fit.offset, weights=fit.working.root**2)
     spline = fit.spline.transformed(shift=(1 - factor) * level, scale=factor)
-    sign = np.copysign(1, fit.index @ refined.index)  # a U-shaped link leaves the sign to chance
+    sign = math.copysign(1, fit.index @ refined.index)  # a U-shaped link leaves the sign to chance
     return replace(
         fit,
         coefficients=np.where(problem.linear, coefficients, sign * factor * fit.coefficients),

@@ -117,6 +117,7 @@ class _Averager:
         places = np.searchsorted(model.columns, change.columns)
         if change.slope is not None:
             return self._derivative(places, self._in_standard_units(change.slope, places))
+        assert change.high is not None and change.low is not None
         current = self._exog[:, change.columns]
         high, low = (
             self._shifted(places, self._in_standard_units(level - current, places))

@@ -35,7 +35,8 @@ class TestResult:
     def __str__(self) -> str:
         if np.isnan(self.pvalue):
             return f"H0: {self.null}\nnot testable: {self.distribution}"
-        return f"H0: {self.null}\n{self.distribution}({self.df:.3g}) = {self.statistic:.3f}, p = {self.pvalue:.4g}"
+        statistic = f"{self.distribution}({self.df:.3g}) = {self.statistic:.3f}"
+        return f"H0: {self.null}\n{statistic}, p = {self.pvalue:.4g}"
 
 
 def linearity_test(fit: Fit) -> TestResult:
@@ -89,7 +90,7 @@ def _score_test(
 
 
 def _quadratic_form(score: FloatArray, parts: FloatArray) -> tuple[float, float, float]:
-    """Refer ``|score|^2`` to the chi-squared that has its first three cumulants under random signs of `parts`.
+    """Refer ``|score|^2`` to the chi-squared with its first three cumulants under random signs of `parts`.
 
     Unlike a Wald test this inverts nothing, so it keeps its size with more terms than clusters.
     """

@@ -187,8 +187,10 @@ class CopulaScore:
         path, first_stage = self._paths(
             CrossValidation(x, y, weights, folds, self.link_bandwidth), derivative
         )
+        direction = np.zeros(sample.exog.shape[1])
+        direction[columns] = path.coefficients[path.best] / scale
         return CopulaDetails(
-            direction=np.bincount(columns, path.coefficients[path.best] / scale, sample.exog.shape[1]),
+            direction=direction,
             columns=columns,
             score=score.values / scale,
             bandwidths=score.bandwidths * scale,

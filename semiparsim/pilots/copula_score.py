@@ -79,7 +79,7 @@ def estimate_score(
     density, slope = kernel_densities(ordered, share, bandwidths)
     levels = _mid_levels(share, repeats)
 
-    def by_row(sorted_values: FloatArray) -> FloatArray:
+    def by_row(sorted_values: np.ndarray) -> np.ndarray:
         out = np.empty(q * n, dtype=sorted_values.dtype)
         out[cells] = sorted_values
         return out.reshape(q, n).T

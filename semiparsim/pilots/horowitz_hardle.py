@@ -171,6 +171,6 @@ def _find_interactions(x: FloatArray, discrete: IntArray, continuous: IntArray) 
 
 
 def _parent(x: FloatArray, column: int, active: BoolArray, candidates: IntArray) -> int | None:
-    values = standardize(x[np.ix_(active, [column, *candidates])]).values
+    values = standardize(x[np.ix_(active, np.append(column, candidates))]).values
     correlations = np.abs(values[:, 0] @ values[:, 1:]) / len(values)
     return int(candidates[correlations.argmax()]) if correlations.max() > 1 - 1e-9 else None

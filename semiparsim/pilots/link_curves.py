@@ -19,13 +19,13 @@ class LinkCurves:
         low, high = np.clip([index.min(), index.max()], -8, 8)
         self._nodes = np.linspace(low, high, _NODES)
         self._bins = bin_evenly(index, low, high, _NODES)
-        self._totals = np.array([self._bins.count(weights), self._bins.count(weights * y)])
+        self._totals = np.array([self._bins.totals(weights), self._bins.totals(weights * y)])
         self._trend = abs(np.average(index * y, weights=weights))
 
     def shift(self, rows: IntArray) -> float:
         """Remark 2.1's ``(J(1) - J(0)) / (c1 - c0)`` for `rows` against the rest; NaN without overlap."""
         bins = Bins(self._bins.left[rows], self._bins.share[rows], self._bins.edges)
-        inside = np.array([bins.count(self.weights[rows]), bins.count(self.weights[rows] * self._y[rows])])
+        inside = np.array([bins.totals(self.weights[rows]), bins.totals(self.weights[rows] * self._y[rows])])
         sides = [inside, self._totals - inside]
         levels = [(np.cumsum(side[0]) - side[0] / 2) / side[0].sum() for side in sides]
         ranges = np.array([np.interp(_CENTRAL, level, self._nodes) for level in levels])

@@ -73,7 +73,7 @@ def sheather_jones_sorted(samples: FloatArray, *, solve: bool = True) -> FloatAr
     steps = 1.23 * robust_scales(samples) * n ** (-1 / 9) / _STEPS
     bins = bin_sorted(samples, steps, _REACH)
     bandwidths = np.empty(len(samples))
-    _solve(bins.count(), bins.edges, float(n), solve, np.empty(_REACH), bandwidths)
+    _solve(bins.totals(), bins.edges, float(n), solve, np.empty(_REACH), bandwidths)
     return bandwidths * steps
 
 

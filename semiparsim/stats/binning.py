@@ -14,10 +14,10 @@ class Bins(NamedTuple):
     share: FloatArray  # the part that goes to the next node
     edges: IntArray  # (k + 1,), where each sample's stretch of the grid starts
 
-    def count(self, weights: FloatArray | float = 1.0) -> FloatArray:
+    def totals(self, weights: FloatArray | float = 1.0) -> FloatArray:
         """The weight at each node."""
         left, size, moved = self.left.ravel(), self.edges[-1], self.share * weights
-        counts = np.bincount(left, (weights - moved).ravel(), size)
+        counts: np.ndarray = np.bincount(left, (weights - moved).ravel(), size)
         counts[1:] += np.bincount(left, moved.ravel(), size)[:-1]
         return counts
 

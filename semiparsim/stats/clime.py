@@ -38,7 +38,8 @@ def clime(matrix: ArrayLike, lam: float, symmetrize: bool = True, solver: str = 
         Of the entries (j, k) and (k, j), keep the one nearer zero.
     solver : {"homotopy", "cvxopt"}
         "homotopy" is exact and fast. Each of its columns is checked by the optimality conditions, and
-        one that fails is solved again by cvxopt's interior point method (by scipy where cvxopt is missing).
+        one that fails is solved again by cvxopt's interior point method.
+        Where cvxopt stalls or is missing, scipy's ``linprog`` takes over.
 
     Returns
     -------
@@ -156,18 +157,14 @@ def _smallest_bound(matrix: FloatArray, target: FloatArray) -> float:
 
 def _linear_program(cost: FloatArray, constraints: FloatArray, limits: FloatArray) -> FloatArray | None:
     """The x that minimises ``cost @ x`` subject to ``constraints @ x <= limits``, or None if none does."""
-    if find_spec("cvxopt") is None:  # it has no wheel for the newest Python
-        from scipy.optimize import linprog
+    from scipy.optimize import linprog
 
-        return linprog(cost, constraints, limits, bounds=(None, None)).x
-    import cvxopt
+    if find_spec("cvxopt") is not None:  # it has no wheel for the newest Python
+        import cvxopt
 
-    # Asked for more, cvxopt iterates past the optimum and drifts away from it.
-    options = {"show_progress": False, "abstol": 1e-8, "reltol": 1e-8, "feastol": 1e-8}
-    result = cvxopt.solvers.lp(*map(cvxopt.matrix, (cost, constraints, limits)), options=options)
-    # cvxopt reports "unknown" when rounding stops it just short of these tolerances.
-    if result["x"] is None or result["s"] is None or result["gap"] is None:
-        return None
-    x = np.array(result["x"])[:, 0]
-    feasible = (constraints @ x - limits).max() <= 10 * _TOLERANCE and result["dual infeasibility"] < 1e-5
-    return x if feasible and result["gap"] <= 1e-5 * (1 + abs(cost @ x)) else None
+        options = {"show_progress": False, "abstol": 1e-8, "reltol": 1e-8, "feastol": 1e-8}
+        result = cvxopt.solvers.lp(*map(cvxopt.matrix, (cost, constraints, limits)), options=options)
+        # A run that stalls can end far from the optimum and still report a small gap.
+        if result["status"] == "optimal":
+            return np.array(result["x"])[:, 0]
+    return linprog(cost, constraints, limits, bounds=(None, None)).x

@@ -5,6 +5,8 @@ The problem is ``min |w|_1`` subject to ``|e - A w| <= bound``. Its dual has mul
 `inverse` is that of the square block of A that they pick, indexed [support, tight].
 """
 
+from typing import Any
+
 import numpy as np
 
 from semiparsim._jit import jit
@@ -22,7 +24,7 @@ def follow_columns(matrix: FloatArray, lam: float) -> tuple[FloatArray, FloatArr
     rows, columns = (np.require(array, float, ["C", "W"]) for array in (matrix, matrix.T))
     solutions, multipliers, bounds = np.zeros((p, p)), np.zeros((p, p)), np.empty(p)
     basis = np.empty((2, p + 1), dtype=np.int64)
-    work = (np.empty((p + 1, p + 1)), *basis, *np.empty((9, p + 1)))
+    work: list[np.ndarray] = [np.empty((p + 1, p + 1)), *basis, *np.empty((9, p + 1))]
     for j in range(p):
         bounds[j] = _follow(rows, columns, j, lam, solutions[j], multipliers[j], *work)
     return solutions, multipliers, bounds
@@ -49,7 +51,8 @@ def _follow(
     is_tight: FloatArray,
     in_support: FloatArray,
 ) -> float:
-    p, size, bound = len(rows), np.int64(0), 1.0
+    size: Any = np.int64(0)  # a literal 0 would make numba compile `_combine` twice
+    p, bound = len(rows), 1.0
     for i in range(p):
         residual[i] = gradient[i] = is_tight[i] = in_support[i] = 0.0
     residual[own] = 1.0

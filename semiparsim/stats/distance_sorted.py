@@ -82,7 +82,7 @@ def local_covariances(x: FloatArray, order: IntArray, weights: FloatArray, ancho
     Rows tied with the anchor then add exact zeros, so no digits are lost when they hold nearly all of the
     weight, as around an outlier of the conditioning variable.
     """
-    felt = weights.any(axis=0)
+    felt = np.asarray(weights.any(axis=0))
     if felt.mean() < _WORTH_DROPPING:
         place = np.cumsum(felt) - 1
         order = place[order[felt[order]]].reshape(len(x), -1)

@@ -78,7 +78,7 @@ def _plug_in(x: FloatArray, y: FloatArray, nodes: int) -> float:
     x = (x - x[0]) / span
     variance, curvature_product = _best_quartics(x, y)
     bins = bin_evenly(x, 0, 1, nodes)
-    counts, sums = bins.count(), bins.count(y)
+    counts, sums = bins.totals(), bins.totals(y)
 
     def smooth(bandwidth: float, degree: int) -> FloatArray:
         out, steps = np.zeros((3, nodes)), max(min(bandwidth, 10) * (nodes - 1), 1.0)
@@ -88,7 +88,7 @@ def _plug_in(x: FloatArray, y: FloatArray, nodes: int) -> float:
     constant = 3 / 8 if curvature_product < 0 else 15 / 16
     pilot = (constant * variance / (_ROOT_PI * n * max(abs(curvature_product), _TINY))) ** (1 / 7)
     inner = slice(nodes // 20, nodes - nodes // 20)
-    roughness = max((smooth(pilot, 3)[0, inner] * (nodes - 1) ** 2) ** 2 @ counts[inner] / n, _TINY)
+    roughness = max(float((smooth(pilot, 3)[0, inner] * (nodes - 1) ** 2) ** 2 @ counts[inner]) / n, _TINY)
     fit, leverage, fit_variance = smooth(_VARIANCE_CONSTANT * (variance / (roughness * n)) ** (2 / 9), 1)
     freedom = n + (fit_variance - 2 * leverage) @ counts
     if freedom > 1:

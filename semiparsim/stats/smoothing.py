@@ -22,7 +22,7 @@ def kernel_densities(
     Each row of `weights` sums to 1.
     """
     bins = bin_sorted(samples, bandwidths / _STEPS, _REACH)
-    counts = bins.count(weights)
+    counts = bins.totals(weights)
     density, slope = _spread(bins, counts, _KERNEL), _spread(bins, counts, _SLOPE)
     return density / bandwidths[:, None], slope / bandwidths[:, None] ** 2
 
@@ -45,7 +45,7 @@ class KernelSmoother:
 
     def sums(self, values: FloatArray | float = 1.0) -> FloatArray:
         """``sum_l w_l values_l K((u_l - u_i) / h)`` for each row i."""
-        return _spread(self._bins, self._bins.count(self._weights * values), _KERNEL)
+        return _spread(self._bins, self._bins.totals(self._weights * values), _KERNEL)
 
     def other_sums(self, values: FloatArray | float = 1.0) -> FloatArray:
         """The `sums` that leave row i out."""
@@ -53,7 +53,7 @@ class KernelSmoother:
 
     def slopes(self, values: FloatArray | float = 1.0) -> FloatArray:
         """The derivative of the `sums` in the point u_i. Row i adds nothing to it."""
-        return _spread(self._bins, self._bins.count(self._weights * values), _SLOPE) / self._bandwidth
+        return _spread(self._bins, self._bins.totals(self._weights * values), _SLOPE) / self._bandwidth
 
     def means(self, values: FloatArray) -> FloatArray:
         """The local constant fit. A row without weight and out of reach takes it from its neighbours."""

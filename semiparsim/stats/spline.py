@@ -57,8 +57,8 @@ def evaluate(
 ) -> FloatArray:
     """Several splines on the same knots, one per column of `values`, at the points `u`."""
     out = np.empty((len(u), values.shape[1]))
-    arrays = (np.require(array, float, ["C", "W"]) for array in (knots, values, curvatures, u))
-    _evaluate(*arrays, order, out)
+    knots, values, curvatures, u = (np.require(a, float, ["C", "W"]) for a in (knots, values, curvatures, u))
+    _evaluate(knots, values, curvatures, u, order, out)
     return out
 
 

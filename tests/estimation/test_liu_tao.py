@@ -67,7 +67,9 @@ def test_equals_the_plain_formulas(weighted, draw, rng):
     np.testing.assert_allclose(clustered.bse, np.linalg.norm(pooled, axis=0), rtol=0.02)
 
 
-@pytest.mark.parametrize("options", [{"cov_type": "nonrobust"}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 2}}])
+@pytest.mark.parametrize(
+    "options", [{"cov_type": "nonrobust"}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 2}}]
+)
 def test_other_covariances_agree_on_independent_rows(options, draw):
     ratio = fit(draw.endog, draw.exog, **options).bse / fit(draw.endog, draw.exog).bse
     np.testing.assert_allclose(ratio, 1, atol=0.25)
