@@ -1,26 +1,35 @@
-"""Run the README's example, and replace the summary and the picture that follow it."""
+"""Renew the output and the picture of the examples that the manual's build does not run."""
 
+import argparse
 import contextlib
 import io
 import re
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).resolve().parent
-EXAMPLE = re.compile(r"```python\n(?P<code>.*?)```\s*```text\n(?P<output>.*?)```", re.DOTALL)
+PAGES = (DOCS.parent / "README.md", DOCS / "examples" / "wages.md", DOCS / "examples" / "pension.md")
+EXAMPLE = re.compile(r"(?P<head>```py(?:thon)?\n(?P<code>[^`]*)```\s*```text\n)[^`]*```")
+
+
+def with_new_output(namespace: dict[str, object], example: re.Match[str]) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(example["code"], namespace)
+    return f"{example['head']}{printed.getvalue()}```"
 
 
 def main() -> None:
-    readme = DOCS.parent / "README.md"
-    text = readme.read_text(encoding="utf-8")
-    example = EXAMPLE.search(text)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the CSV files")
     plt.switch_backend("agg")
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        exec(example["code"], {})
-    start, end = example.span("output")
-    readme.write_text(text[:start] + printed.getvalue() + text[end:], encoding="utf-8")
-    plt.savefig(DOCS / "results" / "readme.png", dpi=100)
+    with contextlib.chdir(parser.parse_args().data):
+        for page in PAGES:
+            text = EXAMPLE.sub(partial(with_new_output, {}), page.read_text(encoding="utf-8"))
+            page.write_text(text, encoding="utf-8")
+            plt.savefig(DOCS / "results" / f"{page.stem.lower()}.png", dpi=100)
+            plt.close("all")
 
 
 if __name__ == "__main__":
