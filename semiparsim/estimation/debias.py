@@ -7,7 +7,7 @@ import numpy as np
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
 from semiparsim.estimation.instruments import find_instruments
-from semiparsim.estimation.jacobian import Jacobian
+from semiparsim.estimation.jacobian import Jacobian, inverse_gram
 from semiparsim.estimation.link import fit_link
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.scale import scale_error
@@ -75,6 +75,11 @@ class LocalModel:
         instruments = find_instruments(self.design, targets, self.selected, workers)
         instruments /= self._lengths[targets]
         return instruments
+
+    def instruments_within(self, columns: IntArray) -> FloatArray:
+        """The same for `columns`, if no other column mattered."""
+        held = self.design if len(columns) == self.design.shape[1] else self.design[:, columns]
+        return ((inverse_gram(held.T @ held) / self._lengths[columns]).T @ held.T).T
 
     def _residuals(self, jacobian: Jacobian, x: FloatArray, linear: BoolArray) -> Residuals:
         fit, response, hat_root = self.fit, self.response, None

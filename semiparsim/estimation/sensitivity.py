@@ -19,7 +19,10 @@ class Point:
 
 
 class Sensitivity:
-    """The fit's parameters: the link's coordinates, then the coefficients of `columns`.
+    """The fit's parameters: the link's coordinates, the coefficients in use, and debiased ones of `columns`.
+
+    Link and index move together within the selected model. Debiased coefficients cannot move them: each
+    is offset by columns that the index leaves out. They serve only for what a column adds itself.
 
     Parameters
     ----------
@@ -33,6 +36,8 @@ class Sensitivity:
         The debiasing correction of each parameter.
     instruments : ndarray
         Each row's weight in the error of each parameter.
+    first_own : int
+        Where the parameters of `columns` start. If nothing needs debiasing, they are those in use.
     """
 
     def __init__(self, state: Linearization, extra: IntArray | None = None) -> None:
@@ -44,11 +49,14 @@ class Sensitivity:
         self.center, self.scale = local.center[within], local.scale[within]
         self.coefficients, self.linear = local.fit.coefficients[within], state.linear[self.columns]
         self.used_places = np.searchsorted(self.columns, self.used)
-        coefficient_instruments = local.instruments(within, Workers(progress=False))
+        coefficient_instruments = local.instruments_within(within[self.used_places])
+        debiased = within if len(self.used) < len(local.scale) else within[:0]
+        own_instruments = local.instruments(debiased, Workers(progress=False))
         del local  # as large as the data
 
         smoother = self.fit.smoother
         self.link_size = smoother.basis.shape[1]
+        self.first_own = self.link_size + (len(self.used) if len(debiased) else 0)
         lighter = smoother.shrinkage if state.smoothness.straight else smoother.lightened
         self.link_instruments = smoother.basis * (smoother.shrinkage + lighter * (1 - smoother.shrinkage))
         # The link was fitted at the refined coefficients, and follows them when they move.
@@ -59,9 +67,10 @@ class Sensitivity:
         )
         residuals = self.residuals.values
         moves = residuals @ coefficient_instruments
-        self.steps = np.concatenate([lighter * (residuals @ smoother.basis) - follows @ moves, moves])
+        link_steps = lighter * (residuals @ smoother.basis) - follows @ moves
+        self.steps = np.concatenate([link_steps, moves, residuals @ own_instruments])
         link_part = self.link_instruments - coefficient_instruments @ follows.T
-        self.instruments = np.hstack([link_part, coefficient_instruments])
+        self.instruments = np.hstack([link_part, coefficient_instruments, own_instruments])
 
         knots = self.fit.spline.knots
         self._values = np.broadcast_to(smoother.to_values, (len(knots), self.link_size))
@@ -87,10 +96,8 @@ class Sensitivity:
         return basis
 
     def through_columns(self, x: FloatArray, on_index: FloatArray, on_offset: FloatArray) -> FloatArray:
-        """The gradient in the coefficients of ``on_index @ index + on_offset @ offset`` at the rows `x`."""
+        """The gradient of ``on_index @ index + on_offset @ offset`` at rows `x`, in the coefficients used."""
         linear = self.linear[self.used_places]
         products = on_index.T @ x
         products[..., linear] = on_offset.T @ x[:, linear]
-        gradient = np.zeros((*products.shape[:-1], len(self.columns)))
-        gradient[..., self.used_places] = products
-        return gradient
+        return products

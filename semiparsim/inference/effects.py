@@ -104,6 +104,7 @@ class _Averager:
 
     def __init__(self, model: Sensitivity, state: Linearization, scenario: Scenario) -> None:
         self._model = model
+        self._in_use = slice(model.link_size, model.link_size + len(model.used))
         self._exog = state.exog if scenario.exog is None else scenario.exog
         self._x = model.standardized(self._exog)
         self._point = model.locate(self._x, model.used_places)
@@ -153,7 +154,7 @@ class _Averager:
         model, on_offset = self._model, self.shares * first
         gradient = np.zeros(len(model.steps))
         inside, outside = (on_offset * slope) @ moves, on_offset @ moves
-        gradient[model.link_size + places] = np.where(model.linear[places], outside, inside)
+        gradient[model.first_own + places] = np.where(model.linear[places], outside, inside)
         return gradient
 
     def _derivative(self, places: IntArray, moves: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -167,7 +168,7 @@ class _Averager:
         on_predictor, on_slope = self.shares * self._second * rate, self.shares * self._first * speed.index
         gradient[: model.link_size] = on_predictor @ basis + on_slope @ basis_slope
         on_index = on_predictor * self._slope + on_slope * curvature
-        gradient[model.link_size :] += model.through_columns(self._x, on_index, on_predictor)
+        gradient[self._in_use] += model.through_columns(self._x, on_index, on_predictor)
         return self._first * rate, gradient
 
     def _shifted(self, places: IntArray, moves: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -181,5 +182,5 @@ class _Averager:
         slope, on_predictor = model.fit.slope(index), self.shares * first
         gradient = self._direct(places, moves, first, slope)
         gradient[: model.link_size] = on_predictor @ model.link_basis(index)
-        gradient[model.link_size :] += model.through_columns(self._x, on_predictor * slope, on_predictor)
+        gradient[self._in_use] += model.through_columns(self._x, on_predictor * slope, on_predictor)
         return mean, gradient

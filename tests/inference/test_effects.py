@@ -38,3 +38,14 @@ def test_prediction_errors_under_a_linear_truth_are_those_of_ols(rng):
     ours = SingleIndexModel(y, x).fit().get_prediction(x[:50])
     ols = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3").get_prediction(sm.add_constant(x)[:50])
     assert 0.95 < np.median(ours.se_mean / ols.se_mean) < 1.4  # the link's freedom can only add
+
+
+def test_near_copies_of_selected_columns_do_not_blur_a_treatments_effect(rng):
+    base = rng.normal(size=(1500, 3))
+    treated = rng.integers(2, size=1500)
+    x = np.column_stack([treated, base, np.tile(base, 12) + 0.02 * rng.normal(size=(1500, 36))])
+    y = 0.8 * treated + base.sum(axis=1) + rng.normal(size=1500)
+    effects = SingleIndexModel(y, x).fit().get_margeff()
+    ols = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3")
+    assert abs(effects.params[0] - ols.params[1]) < 0.3 * ols.bse[1]
+    assert_allclose(effects.bse[0], ols.bse[1], rtol=0.1)
