@@ -11,7 +11,7 @@ from semiparsim.estimation.jacobian import Jacobian
 from semiparsim.estimation.link import LinkFit, fit_link
 from semiparsim.estimation.problem import Problem
 from semiparsim.estimation.ranks import has_heavy_tails
-from semiparsim.estimation.selection import advantage, select
+from semiparsim.estimation.selection import advantage, select, with_masked_column
 from semiparsim.estimation.smoothness import Smoothness
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.second_order import second_order_direction
@@ -54,7 +54,7 @@ def search(problem: Problem, pilot: FloatArray) -> Found:
             best, winner = candidate, name
     if best is None or not _beats_straight(problem, best, straight, null):
         return Found(straight, empty, "linear", selecting)
-    best = _with_best_tails(problem, best)
+    best = _with_best_tails(problem, with_masked_column(problem, best) if selecting else best)
     best = refit(problem, best.fit, best.columns, steps=30, tolerance=0.01)
     return Found(best, empty, winner, selecting)
 
@@ -148,7 +148,9 @@ def _with_best_tails(problem: Problem, current: Refit) -> Refit:
     before, after = (one.left_out_residuals(outer) ** 2 for one in (fit, curved))
     gain, pooled = np.sum(before - after), np.zeros((len(outer), 1))
     pooled[outer, 0] = before - after
-    widespread = gain > 3 * np.linalg.norm(problem.response.covariance.pool(pooled))
+    # A run of equal binary outcomes gains a little in every row, so the gain's own spread is no yardstick.
+    error = max(float(np.linalg.norm(problem.response.covariance.pool(pooled))), 2 * curved.dispersion)
+    widespread = gain > 3 * error
     share = 3 / 4 if has_heavy_tails(curved) else 1 / 4
     large = gain > _TAIL_GAIN * max(after.mean(), curved.dispersion) and gain > share * before.sum()
     return replace(current, fit=curved) if widespread or large else current

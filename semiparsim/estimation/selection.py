@@ -14,6 +14,7 @@ from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.lasso import LassoProblem
 
 _SHORTLIST = 200
+_OUTLIER = 5.0  # standard deviations
 
 
 def column_price(problem: Problem) -> float:
@@ -43,6 +44,34 @@ def select(problem: Problem, start: Refit) -> Refit:
         best = current
     assert best is not None
     return best
+
+
+def with_masked_column(problem: Problem, current: Refit) -> Refit:
+    """Add a column whose own outliers hide it from the linearised model, if there is one.
+
+    Such rows land on a flat end of the link, and so seem to say that the column does nothing.
+    """
+    x, fit, jacobian = problem.x, current.fit, Jacobian(current.fit)
+    wild = (np.maximum(x.max(axis=0), -x.min(axis=0)) > _OUTLIER) & ~problem.discrete
+    candidates = np.setdiff1d(np.flatnonzero(wild), current.columns)
+    if len(candidates) == 0:
+        return current
+    held = orthonormal(jacobian.form(problem.take(current.columns), problem.linear[current.columns]))
+    lengths, scores = np.empty((2, len(candidates)))
+    for part in blocks(len(candidates), len(x)):
+        clipped = x[:, candidates[part]].clip(-_OUTLIER / 2, _OUTLIER / 2)
+        design = jacobian.form(clipped, problem.linear[candidates[part]])
+        lengths[part] = partial_out(held, design)
+        scores[part] = fit.working.residuals @ design / lengths[part]
+    best = np.abs(scores).argmax()
+    if scores[best] ** 2 < 0.7 * column_price(problem) * fit.dispersion:
+        return current
+    coefficients = fit.coefficients.copy()
+    coefficients[candidates[best]] = scores[best] / lengths[best]
+    moved = fit_link(problem, coefficients, Smoothness(), fit)
+    trial = refit(problem, moved, np.union1d(current.columns, candidates[[best]]), steps=6, tolerance=0.5)
+    trial = select(problem, trial)
+    return trial if advantage(problem, trial, current) > 0 else current
 
 
 def partial_out(basis: FloatArray, columns: FloatArray) -> FloatArray:

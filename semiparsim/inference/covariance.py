@@ -63,16 +63,17 @@ class Covariance:
     def restored(self, values: FloatArray, hat_root: FloatArray) -> FloatArray:
         """Residuals of a projection on `hat_root`, enlarged to the variance of the errors behind them."""
         if self.groups:
-            return _cluster_corrected(values, hat_root, self.groups[0])
+            return _cluster_corrected(values, hat_root, self.groups[0], power=0.5)
         return values / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE))
 
     def _corrected(self, residuals: Residuals) -> FloatArray:
         """Residuals enlarged to make up for what the fit has absorbed."""
         values, leverage = residuals.values, residuals.leverage
-        if self.groups and residuals.hat_root is not None:
-            return self.restored(values, residuals.hat_root)
+        clusters = self.degrees_of_freedom + 1
+        if self.groups and residuals.hat_root is not None:  # the jackknife, as HC3 is for rows
+            left_out = _cluster_corrected(values, residuals.hat_root, self.groups[0], power=1)
+            return left_out * np.sqrt((clusters - 1) / clusters)
         if self.groups:
-            clusters = self.degrees_of_freedom + 1
             return values * np.sqrt(clusters / (clusters - 1) / (1 - leverage.mean()))
         if self.kind == "HC1":
             return values / np.sqrt(1 - leverage.mean())
@@ -92,8 +93,8 @@ def _sum_by(codes: IntArray, terms: FloatArray) -> FloatArray:
     return sparse.csc_array((np.ones(n), codes, np.arange(n + 1))) @ terms
 
 
-def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray) -> FloatArray:
-    """Bell and McCaffrey's correction: each cluster's residuals times (I - H_gg)^(-1/2)."""
+def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray, power: float) -> FloatArray:
+    """Each cluster's residuals times ``(I - H_gg) ** -power``."""
     sizes = np.bincount(codes)
     order = np.lexsort((codes, sizes[codes]))
     corrected, first = values.copy(), 0
@@ -106,7 +107,7 @@ def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray
         else:  # the smaller of the two Gram matrices has the same eigenvalues
             share, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
             vectors = block @ vectors / np.sqrt(np.maximum(share, 1e-12))[:, None, :]
-        gain = 1 / np.sqrt(1 - np.minimum(share, MOST_LEVERAGE)) - 1
+        gain = (1 - np.minimum(share, MOST_LEVERAGE)) ** -power - 1
         along = np.einsum("gik,gi->gk", vectors, values[rows])
         corrected[rows] += np.einsum("gik,gk->gi", vectors, gain * along)
     return corrected

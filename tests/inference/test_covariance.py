@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
-from scipy import linalg
 from statsmodels.stats import sandwich_covariance
 
 from semiparsim.inference.covariance import Covariance
@@ -36,14 +35,11 @@ def test_hac_has_bartletts_weights(ols):
     assert_allclose(ours(ols, Covariance("HAC", maxlags=4)), expected, atol=1e-12)
 
 
-def test_clusters_get_bell_and_mccaffreys_correction(ols, rng):
+def test_clusters_get_the_jackknife(ols, rng):
     codes = np.unique(rng.geometric(0.1, 120), return_inverse=True)[1]
-    x, inverse, expected = ols.model.exog, ols.model.pinv_wexog, 0
-    for code in range(codes.max() + 1):
-        rows = codes == code
-        left = np.eye(rows.sum()) - x[rows] @ inverse[:, rows]
-        score = inverse[:, rows] @ np.linalg.solve(linalg.sqrtm(left).real, ols.resid[rows])
-        expected = expected + np.outer(score, score)
+    x, y, count = ols.model.exog, ols.model.endog, codes.max() + 1
+    moves = np.array([sm.OLS(y[codes != g], x[codes != g]).fit().params for g in range(count)]) - ols.params
+    expected = moves.T @ moves * (count - 1) / count
     assert_allclose(ours(ols, Covariance("cluster", (codes,))), expected, atol=1e-12)
 
 
