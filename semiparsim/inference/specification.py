@@ -16,8 +16,8 @@ from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.effects import row_level_state
 
 _CURVES = 3
-_MOST_COLUMNS = 20
-_MOST_CELLS = 2**24
+_LEAST_COLUMNS, _MOST_COLUMNS = 10, 20
+_MOST_CELLS = 2**21  # of the products, so that on long data the test costs less than the fit
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ def specification_test(fit: Fit) -> TestResult:
 def _leading_columns(state: Linearization) -> IntArray:
     """All columns if they are few; otherwise the largest of those that the fit uses."""
     n, p = state.exog.shape
-    most = min(_MOST_COLUMNS, int(np.sqrt(min(n / 2, 2 * max(_MOST_CELLS / n, p / 2)))))
+    affordable = np.clip(np.sqrt(2 * _MOST_CELLS / n), _LEAST_COLUMNS, _MOST_COLUMNS)
+    most = int(min(affordable, np.sqrt(n / 2)))
     if p <= most:
         return np.arange(p)
     return state.used[np.argsort(-np.abs(state.coefficients[state.used]))[:most]]
