@@ -19,6 +19,7 @@ _LINKS = """
 _COVARIATES = """
     I-t5-five-100 II-skew-five-100 tanh-lognormal-five-50 II-heavy-five-50 cubic-heavy-five-50
     II-dummies-five-50 kink-rare-five-50 II-ar9-five-100 tanh-ar8-five-100 II-cs9-five-50
+    tanh-lognormal-five-200
 """
 _COEFFICIENTS = """
     II-ar-decay-100 tanh-ar-decay-200 II-normal-weak-100 linear-ar-weak-100 II-ar-ten-100

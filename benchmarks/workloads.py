@@ -103,9 +103,9 @@ def cold(_: Namespace) -> Rows:
 
 def cores(args: Namespace) -> Rows:
     """After warm-up, with `n_jobs` and the BLAS threads both 1, then both 2. The goal is 1.7x."""
-    sizes = [(500, 4000), (500, 30_000), (2000, 10_000), (500, 1600)]
+    sizes = [(500, 4000), (500, 30_000), (2000, 30_000), (500, 1600)]
     wide, wider, long, confounded = (draw(args, n, p) for n, p in sizes)
-    replications = 4 if args.quick else 100
+    replications = 4 if args.quick else 200
     works = {
         f"Fit with all errors, {shape(wide)}": partial(fit, wide),
         f"Fit with ten targets, {shape(wider)}": partial(fit, wider, targets=TARGETS),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.estimation.jacobian import inverse_gram
@@ -11,6 +12,7 @@ from semiparsim.stats.lasso import LassoProblem
 
 _TARGETS_PER_TASK = 64
 _LEVEL = 1.15  # times sqrt(log p / n): a little below the largest chance correlation
+_CHANCE_SHARE = 0.01
 
 
 def find_instruments(
@@ -29,10 +31,23 @@ def find_instruments(
         return (inverse.T @ design.T).T
     held = design[:, selected]
     lasso = LassoProblem(design, precompute=50 * len(targets) > p and p * p <= 100 * design.size)
-    job = _Job(design, lasso, selected, held @ inverse_gram(held.T @ held), held)
+    job = _Job(design, lasso, selected, held @ inverse_gram(held.T @ held), held, _level(design))
     size = _TARGETS_PER_TASK if 50 * len(targets) > p else 1
     tasks = [targets[first : first + size] for first in range(0, len(targets), size)]
     return np.hstack(workers.map(_nodewise_instruments, job, tasks, label="debiasing"))
+
+
+def _level(design: FloatArray) -> float:
+    """The correlation that a column needs to enter another's instrument.
+
+    Rows of uneven size raise chance correlations. Each chance column widens the interval and lets in the
+    next, so the level keeps their expected number to a small share of the rows.
+    """
+    n, p = design.shape
+    sizes = np.einsum("ij,ij->i", design, design)
+    effective_rows = sizes.sum() ** 2 / (sizes @ sizes)
+    by_chance = -special.ndtri(min(_CHANCE_SHARE * effective_rows / p, 1) / 2) / np.sqrt(effective_rows)
+    return max(_LEVEL * np.sqrt(np.log(p) / n), by_chance)
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,7 @@ class _Job:
     selected: IntArray
     duals: FloatArray  # each is orthogonal to all selected columns but its own
     held: FloatArray
+    level: float
 
 
 def _nodewise_instruments(job: _Job, targets: IntArray) -> FloatArray:
@@ -51,7 +67,7 @@ def _nodewise_instruments(job: _Job, targets: IntArray) -> FloatArray:
     has missed one that matters.
     """
     n, p = job.design.shape
-    rows = job.lasso.nodewise(targets, _LEVEL * np.sqrt(np.log(p) / n), max_size=n // 3)
+    rows = job.lasso.nodewise(targets, job.level, max_size=n // 3)
     own = job.design[:, targets]
     used = np.flatnonzero(rows.any(axis=0))
     raw = own - (job.design @ rows.T if 2 * len(used) > p else job.design[:, used] @ rows[:, used].T)
