@@ -6,7 +6,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
-from semiparsim.estimation.instruments import find_instruments
+from semiparsim.estimation.instruments import combination_instruments, find_instruments
 from semiparsim.estimation.jacobian import Jacobian, inverse_gram
 from semiparsim.estimation.link import fit_link
 from semiparsim.estimation.problem import Problem, Response
@@ -75,6 +75,11 @@ class LocalModel:
         instruments = find_instruments(self.design, targets, self.selected, workers)
         instruments /= self._lengths[targets]
         return instruments
+
+    def combination_instruments(self, columns: IntArray, combinations: FloatArray) -> FloatArray:
+        """The same for each row of `combinations` of the coefficients of `columns`."""
+        scaled = combinations / self._lengths[columns]
+        return combination_instruments(self.design, columns, scaled, self.selected)
 
     def instruments_within(self, columns: IntArray) -> FloatArray:
         """The same for `columns`, if no other column mattered."""

@@ -13,6 +13,8 @@ from semiparsim.stats.lasso import LassoProblem
 _TARGETS_PER_TASK = 64
 _LEVEL = 1.15  # times sqrt(log p / n): a little below the largest chance correlation
 _CHANCE_SHARE = 0.01
+_COLLINEAR = 100  # a variance inflation factor, as of uncentred polynomials
+_MOST_CHECKED = 1000  # columns
 
 
 def find_instruments(
@@ -22,13 +24,59 @@ def find_instruments(
 
     `design` is G with columns of mean square 1. A target that the others explain fully gets zeros.
     """
+    inverse = _exact_inverse(design)
+    if inverse is None:
+        return _sparse_instruments(design, targets, selected, workers)
+    return (inverse[:, targets].T @ design.T).T
+
+
+def combination_instruments(
+    design: FloatArray, columns: IntArray, combinations: FloatArray, selected: IntArray
+) -> FloatArray:
+    """The same for each row of `combinations`, which weights the coefficients of `columns`.
+
+    A sum of sparse instruments would keep the noise of each, although that of a variable and its
+    interactions should cancel. So the columns are recoded to make the combination one coefficient.
+    """
+    inverse, workers = _exact_inverse(design), Workers(progress=False)
+    if inverse is not None:
+        return design @ (inverse[:, columns] @ combinations.T)
+    places = np.abs(combinations).argmax(axis=1)
+    pivots, sizes = columns[places], combinations[np.arange(len(places)), places]
+    mixed = np.count_nonzero(combinations, axis=1) > 1
+    instruments = np.empty((len(design), len(combinations)))
+    instruments[:, ~mixed] = _sparse_instruments(design, pivots[~mixed], selected, workers)
+    for row in np.flatnonzero(mixed):
+        involved = (combinations[row] != 0) & (columns != pivots[row])
+        others = columns[involved]
+        original = design[:, others]
+        recoded = original - np.outer(design[:, pivots[row]], combinations[row, involved] / sizes[row])
+        design[:, others] = recoded / np.sqrt(np.maximum((recoded**2).mean(axis=0), 1e-20))
+        instruments[:, [row]] = _sparse_instruments(design, pivots[[row]], selected, workers)
+        design[:, others] = original
+    return instruments * sizes
+
+
+def _exact_inverse(design: FloatArray) -> FloatArray | None:
+    """The inverse of ``G'G`` if rows are plenty, or if they suffice and a sparse inverse would be far off."""
+    n, p = design.shape
+    if p > max(n / 10, min(n / 2, _MOST_CHECKED)):
+        return None
+    inverse = inverse_gram(design.T @ design)
+    inflation = (n - p) * np.diagonal(inverse)
+    explained = n * np.diagonal(inverse) > 1e10
+    if p > n / 10 and inflation[~explained].max(initial=0) < _COLLINEAR:
+        return None
+    inverse[:, explained] = 0
+    return inverse
+
+
+def _sparse_instruments(
+    design: FloatArray, targets: IntArray, selected: IntArray, workers: Workers
+) -> FloatArray:
     n, p = design.shape
     if len(targets) == 0:
         return np.zeros((n, 0))
-    if p <= n / 10:
-        inverse = inverse_gram(design.T @ design)[:, targets]
-        inverse[:, n * inverse[targets, np.arange(len(targets))] > 1e10] = 0
-        return (inverse.T @ design.T).T
     held = design[:, selected]
     lasso = LassoProblem(design, precompute=50 * len(targets) > p and p * p <= 100 * design.size)
     job = _Job(design, lasso, selected, held @ inverse_gram(held.T @ held), held, _level(design))

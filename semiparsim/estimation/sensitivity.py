@@ -6,7 +6,6 @@ import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.estimation.debias import Linearization, LocalModel
-from semiparsim.parallel import Workers
 from semiparsim.stats.spline import curvature_map, evaluate
 
 
@@ -32,12 +31,10 @@ class Sensitivity:
 
     Attributes
     ----------
-    steps : ndarray
-        The debiasing correction of each parameter.
     instruments : ndarray
-        Each row's weight in the error of each parameter.
-    first_own : int
-        Where the parameters of `columns` start. If nothing needs debiasing, they are those in use.
+        Each row's weight in the errors of the link's coordinates and of the coefficients in use.
+    first_own, size : int
+        Where the parameters of `columns` start and end. If nothing needs debiasing, they are those in use.
     """
 
     def __init__(self, state: Linearization, extra: IntArray | None = None) -> None:
@@ -50,13 +47,13 @@ class Sensitivity:
         self.coefficients, self.linear = local.fit.coefficients[within], state.linear[self.columns]
         self.used_places = np.searchsorted(self.columns, self.used)
         coefficient_instruments = local.instruments_within(within[self.used_places])
-        debiased = within if len(self.used) < len(local.scale) else within[:0]
-        own_instruments = local.instruments(debiased, Workers(progress=False))
+        self._unselected = local if len(self.used) < len(local.scale) else None
         del local  # as large as the data
 
         smoother = self.fit.smoother
         self.link_size = smoother.basis.shape[1]
-        self.first_own = self.link_size + (len(self.used) if len(debiased) else 0)
+        self.first_own = self.link_size + (0 if self._unselected is None else len(self.used))
+        self.size = self.first_own + len(self.columns)
         lighter = smoother.shrinkage if state.smoothness.straight else smoother.lightened
         self.link_instruments = smoother.basis * (smoother.shrinkage + lighter * (1 - smoother.shrinkage))
         # The link was fitted at the refined coefficients, and follows them when they move.
@@ -68,13 +65,23 @@ class Sensitivity:
         residuals = self.residuals.values
         moves = residuals @ coefficient_instruments
         link_steps = lighter * (residuals @ smoother.basis) - follows @ moves
-        self.steps = np.concatenate([link_steps, moves, residuals @ own_instruments])
+        self._steps = np.concatenate([link_steps, moves])
         link_part = self.link_instruments - coefficient_instruments @ follows.T
-        self.instruments = np.hstack([link_part, coefficient_instruments, own_instruments])
+        self.instruments = np.hstack([link_part, coefficient_instruments])
 
         knots = self.fit.spline.knots
         self._values = np.broadcast_to(smoother.to_values, (len(knots), self.link_size))
         self._curvatures = curvature_map(knots)[0] @ self._values
+
+    def debias(self, gradients: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The corrections and the instruments of the functions that have these rows as `gradients`."""
+        shared, own = np.hsplit(gradients, [len(self._steps)])
+        steps, instruments = shared @ self._steps, self.instruments @ shared.T
+        if self._unselected is not None:
+            direct = self._unselected.combination_instruments(self.columns, own)
+            steps += self.residuals.values @ direct
+            instruments += direct
+        return steps, instruments
 
     def standardized(self, exog: FloatArray) -> FloatArray:
         """The columns of `exog` that the fit uses, on the standard scale."""

@@ -44,7 +44,7 @@ def average_effects(fit: Fit, scenarios: Iterable[Scenario]) -> Estimate:
     state, scenarios = row_level_state(fit), list(scenarios)
     changes = [change for scenario in scenarios for change in scenario.changes]
     model = Sensitivity(state, np.concatenate([np.zeros(0, int), *(change.columns for change in changes)]))
-    values, gradients = np.empty(len(changes)), np.empty((len(changes), len(model.steps)))
+    values, gradients = np.empty(len(changes)), np.empty((len(changes), model.size))
     sampling = np.empty((len(state.endog), len(changes)), order="F")
     place = 0
     for scenario in scenarios:
@@ -54,8 +54,8 @@ def average_effects(fit: Fit, scenarios: Iterable[Scenario]) -> Estimate:
             values[place] = averager.shares @ effects
             sampling[:, place] = averager.shares * (effects - values[place])
             place += 1
-    influence = Influence(model.instruments @ gradients.T, sampling)
-    estimate = state.covariance.estimate(values + gradients @ model.steps, influence, model.residuals)
+    steps, instruments = model.debias(gradients)
+    estimate = state.covariance.estimate(values + steps, Influence(instruments, sampling), model.residuals)
     untestable = np.zeros(state.exog.shape[1], bool)
     untestable[list(fit.diagnostics.unidentified)] = True
     estimate.root[:, [untestable[change.columns].all() for change in changes]] = np.nan
@@ -152,7 +152,7 @@ class _Averager:
     ) -> FloatArray:
         """The part of the gradient that comes from the moved columns' own coefficients."""
         model, on_offset = self._model, self.shares * first
-        gradient = np.zeros(len(model.steps))
+        gradient = np.zeros(model.size)
         inside, outside = (on_offset * slope) @ moves, on_offset @ moves
         gradient[model.first_own + places] = np.where(model.linear[places], outside, inside)
         return gradient

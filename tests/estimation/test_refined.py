@@ -136,3 +136,9 @@ def test_one_wild_outcome_does_not_bend_the_link(rng):
     y[x[:, 0].argmax()] += 60
     results = fit(y, x)
     assert np.corrcoef(results.fittedvalues, x[:, 0] + 0.5 * x[:, 1])[0, 1] > 0.9
+
+
+def test_longleys_collinear_columns_get_the_estimates_of_ols():
+    data = sm.datasets.longley.load_pandas()
+    ols = sm.OLS(data.endog, sm.add_constant(data.exog)).fit(cov_type="HC0")
+    assert (np.abs(fit(data.endog, data.exog).params - ols.params[1:]) < 0.5 * ols.bse[1:]).all()

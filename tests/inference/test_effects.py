@@ -1,6 +1,7 @@
 """Marginal effects, against statsmodels and known truths."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -49,3 +50,13 @@ def test_near_copies_of_selected_columns_do_not_blur_a_treatments_effect(rng):
     ols = sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3")
     assert abs(effects.params[0] - ols.params[1]) < 0.3 * ols.bse[1]
     assert_allclose(effects.bse[0], ols.bse[1], rtol=0.1)
+
+
+@pytest.mark.parametrize("n", [90, 300])
+def test_uncentred_interactions_leave_effects_sharp(n, rng):
+    data = pd.DataFrame(rng.normal(10, 1, size=(n, 10))).add_prefix("x")
+    formula = f"y ~ ({' + '.join(data)}) ** 2"
+    data["y"] = 2 * data.x0 - data.x1 + rng.normal(size=n)
+    effects = SingleIndexModel.from_formula(formula, data).fit().get_margeff()
+    assert np.abs((effects.params - np.pad([2, -1], (0, 8))) / effects.bse).max() < 3.5
+    assert effects.bse.max() < 3 / np.sqrt(n)
