@@ -124,6 +124,8 @@ def _beats(problem: Problem, one: Refit, other: Refit, margin: float, errors: fl
     if lead <= 0 or not has_heavy_tails(one.fit):
         return lead > 0
     (losses, excess), (other_losses, other_excess) = (_left_out(problem, each) for each in (one, other))
+    if one.fit.dispersion < other.fit.dispersion / 2 and np.median(losses) < np.median(other_losses) / 2:
+        return True  # one far row must not veto a fit that is this much better for the typical row too
     differences = problem.response.covariance.pool((losses - other_losses)[:, None])
     return bool(lead > excess - other_excess + errors * np.linalg.norm(differences) / one.fit.dispersion)
 

@@ -142,3 +142,18 @@ def test_longleys_collinear_columns_get_the_estimates_of_ols():
     data = sm.datasets.longley.load_pandas()
     ols = sm.OLS(data.endog, sm.add_constant(data.exog)).fit(cov_type="HC0")
     assert (np.abs(fit(data.endog, data.exog).params - ols.params[1:]) < 0.5 * ols.bse[1:]).all()
+
+
+def test_one_far_row_does_not_veto_a_clear_curve(rng):
+    x, direction = rng.normal(size=(500, 30)), np.pad([0.6, 0.6, -0.53], (0, 27))
+    x[0, 0] = 25
+    u = x @ direction
+    results = fit(3 * u + 10 * np.sin(u) + rng.normal(size=500), x, normalize="unit")
+    assert np.linalg.norm(results.sparse_params - direction) < 0.05
+
+
+def test_a_columns_own_outlier_does_not_hide_it(rng):
+    x = rng.normal(size=(500, 30))
+    x[:2, 1] = 60, -45
+    results = fit(2 * np.tanh(x[:, 0] + 0.5 * x[:, 1]) + 0.5 * rng.normal(size=500), x)
+    assert abs(results.sparse_params[1] / results.sparse_params[0] - 0.5) < 0.15
