@@ -22,7 +22,7 @@ from semiparsim.data.environment import Environment, builtin, is_builtin
 from semiparsim.data.syntax import Factor
 from semiparsim.data.table import Table
 from semiparsim.data.text import refuse_numbers_as_text
-from semiparsim.exceptions import suggestion
+from semiparsim.exceptions import listing, suggestion
 
 _SUMMARY_SIZE = 100
 
@@ -70,9 +70,10 @@ class Expression:
             elif name in namespace:
                 environment[name] = namespace[name]
             elif not is_builtin(name) or name == factor.source:
+                hint = suggestion(name, table.positions) or f" The columns are {listing(table.positions, 5)}."
                 raise ValueError(
                     f"The formula uses {name!r}, which is neither a column of the data nor a variable of the "
-                    f"caller.{suggestion(name, table.positions)} Put names with spaces or signs in backticks."
+                    f"caller.{hint} Put names with spaces or signs in backticks."
                 )
         for name in syntax.functions:
             if callable(namespace.get(name)):
