@@ -60,3 +60,10 @@ def test_uncentred_interactions_leave_effects_sharp(n, rng):
     effects = SingleIndexModel.from_formula(formula, data).fit().get_margeff()
     assert np.abs((effects.params - np.pad([2, -1], (0, 8))) / effects.bse).max() < 3.5
     assert effects.bse.max() < 3 / np.sqrt(n)
+
+
+def test_heavy_tails_leave_the_401k_effect_near_eight_thousand(shared_data):
+    formula = "net_tfa ~ e401 + (inc + age + educ + fsize + marr + twoearn + db + pira + hown) ** 2"
+    effects = SingleIndexModel.from_formula(formula, shared_data("pension")).fit().get_margeff()
+    assert 7300 < effects.params["e401"] < 9300
+    assert 3.5 < effects.tvalues["e401"] < 6.5
