@@ -207,3 +207,18 @@ def test_a_reference_level_with_one_row_leaves_its_factor_without_errors(frame):
         results = SingleIndexModel.from_formula("y ~ C(g) + x1", frame).fit()
     assert results.conf_int(cols="g").isna().all(axis=None)
     assert results.bse["x1"] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "columns"),
+    [
+        ("riboflavin", "y ~ .", 4088),
+        ("eyedata", "trim32 ~ .", 200),
+        ("growth", "Outcome ~ . - intercept", 61),
+    ],
+)
+def test_wide_real_data_get_an_error_for_every_column(shared_data, name, formula, columns):
+    results = SingleIndexModel.from_formula(formula, shared_data(name)).fit()
+    assert results.converged
+    assert (np.isfinite(results.bse) & (results.bse > 0)).sum() == columns
+    assert len(str(results.summary()).splitlines()) < 125  # 100 rows, the head and the notes
