@@ -6,8 +6,8 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
-from semiparsim.estimation.instruments import combination_instruments, find_instruments
-from semiparsim.estimation.jacobian import Jacobian, inverse_gram
+from semiparsim.estimation.instruments import combination_instruments, dual_basis, find_instruments
+from semiparsim.estimation.jacobian import Jacobian
 from semiparsim.estimation.link import fit_link
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.scale import scale_error
@@ -84,7 +84,9 @@ class LocalModel:
     def instruments_within(self, columns: IntArray) -> FloatArray:
         """The same for `columns`, if no other column mattered."""
         held = self.design if len(columns) == self.design.shape[1] else self.design[:, columns]
-        return ((inverse_gram(held.T @ held) / self._lengths[columns]).T @ held.T).T
+        instruments = dual_basis(held)
+        instruments /= self._lengths[columns]
+        return instruments
 
     def _residuals(self, jacobian: Jacobian, x: FloatArray, linear: BoolArray) -> Residuals:
         fit, response, hat_root = self.fit, self.response, None

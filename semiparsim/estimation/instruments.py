@@ -57,6 +57,11 @@ def combination_instruments(
     return instruments * sizes
 
 
+def dual_basis(columns: FloatArray) -> FloatArray:
+    """For each of `columns`, the z in their span with ``z'G_j = 1`` that is orthogonal to the others."""
+    return (inverse_gram(columns.T @ columns).T @ columns.T).T  # column-major, like the design
+
+
 def _exact_inverse(design: FloatArray) -> FloatArray | None:
     """The inverse of ``G'G`` if rows are plenty, or if they suffice and a sparse inverse would be far off."""
     n, p = design.shape
@@ -79,7 +84,7 @@ def _sparse_instruments(
         return np.zeros((n, 0))
     held = design[:, selected]
     lasso = LassoProblem(design, precompute=50 * len(targets) > p and p * p <= 100 * design.size)
-    job = _Job(design, lasso, selected, held @ inverse_gram(held.T @ held), held, _level(design))
+    job = _Job(design, lasso, selected, dual_basis(held), held, _level(design))
     size = _TARGETS_PER_TASK if 50 * len(targets) > p else 1
     tasks = [targets[first : first + size] for first in range(0, len(targets), size)]
     return np.hstack(workers.map(_nodewise_instruments, job, tasks, label="debiasing"))

@@ -51,12 +51,13 @@ def with_masked_column(problem: Problem, current: Refit) -> Refit:
 
     Such rows land on a flat end of the link, and so seem to say that the column does nothing.
     """
-    x, fit, jacobian = problem.x, current.fit, Jacobian(current.fit)
+    x, fit = problem.x, current.fit
     wild = (np.maximum(x.max(axis=0), -x.min(axis=0)) > _OUTLIER) & ~problem.discrete
     candidates = np.setdiff1d(np.flatnonzero(wild), current.columns)
     if len(candidates) == 0:
         return current
-    held = orthonormal(jacobian.form(problem.take(current.columns), problem.linear[current.columns]))
+    jacobian = Jacobian(fit)
+    held = _held_basis(problem, current, jacobian)
     lengths, scores = np.empty((2, len(candidates)))
     for part in blocks(len(candidates), len(x)):
         clipped = x[:, candidates[part]].clip(-_OUTLIER / 2, _OUTLIER / 2)
@@ -90,6 +91,11 @@ def orthonormal(columns: FloatArray) -> FloatArray:
     return columns @ (vectors[:, kept] / np.sqrt(values[kept]) / size[:, None])
 
 
+def _held_basis(problem: Problem, current: Refit, jacobian: Jacobian) -> FloatArray:
+    """An orthonormal basis of the current columns of the linearised model."""
+    return orthonormal(jacobian.form(problem.take(current.columns), problem.linear[current.columns]))
+
+
 def _revise(problem: Problem, current: Refit) -> tuple[IntArray, FloatArray]:
     """One round on the linearised model: the new columns, and coefficients for all."""
     fit, jacobian = current.fit, Jacobian(current.fit)
@@ -114,7 +120,7 @@ class PartialScores(NamedTuple):
 def partial_scores(problem: Problem, current: Refit, jacobian: Jacobian) -> PartialScores:
     """Score all columns of the linearised model, a block at a time."""
     n, p = problem.x.shape
-    held = orthonormal(jacobian.form(problem.take(current.columns), problem.linear[current.columns]))
+    held = _held_basis(problem, current, jacobian)
     residuals = current.fit.working.residuals
     residuals = residuals - held @ (residuals @ held)
     scores, shares = np.empty(p), np.empty(p)

@@ -47,12 +47,13 @@ class Sensitivity:
         self.coefficients, self.linear = local.fit.coefficients[within], state.linear[self.columns]
         self.used_places = np.searchsorted(self.columns, self.used)
         coefficient_instruments = local.instruments_within(within[self.used_places])
-        self._unselected = local if len(self.used) < len(local.scale) else None
-        del local  # as large as the data
+        # Kept only if some column is left to debias, since it is as large as the data.
+        self._local = local if len(self.used) < len(local.scale) else None
+        del local
 
         smoother = self.fit.smoother
         self.link_size = smoother.basis.shape[1]
-        self.first_own = self.link_size + (0 if self._unselected is None else len(self.used))
+        self.first_own = self.link_size + (0 if self._local is None else len(self.used))
         self.size = self.first_own + len(self.columns)
         lighter = smoother.shrinkage if state.smoothness.straight else smoother.lightened
         self.link_instruments = smoother.basis * (smoother.shrinkage + lighter * (1 - smoother.shrinkage))
@@ -77,8 +78,8 @@ class Sensitivity:
         """The corrections and the instruments of the functions that have these rows as `gradients`."""
         shared, own = np.hsplit(gradients, [len(self._steps)])
         steps, instruments = shared @ self._steps, self.instruments @ shared.T
-        if self._unselected is not None:
-            direct = self._unselected.combination_instruments(self.columns, own)
+        if self._local is not None:
+            direct = self._local.combination_instruments(self.columns, own)
             steps += self.residuals.values @ direct
             instruments += direct
         return steps, instruments

@@ -69,12 +69,13 @@ class Covariance:
     def _corrected(self, residuals: Residuals) -> FloatArray:
         """Residuals enlarged to make up for what the fit has absorbed."""
         values, leverage = residuals.values, residuals.leverage
-        clusters = self.degrees_of_freedom + 1
-        if self.groups and residuals.hat_root is not None:  # the jackknife, as HC3 is for rows
+        if self.groups:
+            clusters = self.degrees_of_freedom + 1
+            if residuals.hat_root is None:
+                return values * np.sqrt(clusters / (clusters - 1) / (1 - leverage.mean()))
+            # The jackknife, as HC3 is for rows.
             left_out = _cluster_corrected(values, residuals.hat_root, self.groups[0], power=1)
             return left_out * np.sqrt((clusters - 1) / clusters)
-        if self.groups:
-            return values * np.sqrt(clusters / (clusters - 1) / (1 - leverage.mean()))
         if self.kind == "HC1":
             return values / np.sqrt(1 - leverage.mean())
         return values / (1 - leverage) ** {"HC0": 0, "HC2": 0.5, "HC3": 1, "HAC": 0.5}[self.kind]
