@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from benchmarks.comparison import run_study
 from benchmarks.report import make_parser, write_table
 from semiparsim import SingleIndexModel
 from semiparsim.parallel import Workers
-from semiparsim.simulate import Design, Draw, SingleIndex, monte_carlo
+from semiparsim.simulate import Design, Draw, SingleIndex
 
 COVERED = (
     "binary-ar-five-10",
@@ -52,13 +53,7 @@ TESTED = (
 
 def coverage(options: Namespace) -> pd.DataFrame:
     """How often 95% intervals cover the coefficients and the average marginal effects."""
-    runs = monte_carlo(
-        COVERED,
-        {"default": SingleIndex(effects=True)},
-        replications=options.replications,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-    )
+    runs = run_study(COVERED, {"default": SingleIndex(effects=True)}, options)
     return runs.groupby("design", sort=False)[list(COLUMNS)].mean().rename(columns=COLUMNS).reset_index()
 
 

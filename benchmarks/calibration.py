@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.comparison import compare, ratio
+from benchmarks.comparison import compare, ratio, run_study
+from benchmarks.peers import desparsified_lasso
 from benchmarks.report import make_parser, write_table
-from semiparsim.simulate import Answer, Design, Draw, Intervals, SingleIndex, monte_carlo
+from semiparsim.simulate import Answer, Design, Draw, Intervals, SingleIndex
 
 _LINKS = """
     linear-ar-five-100 tanh-cs-five-100 cubic-normal-five-50 square-ar-five-100 abs-ar-five-50
@@ -44,40 +45,31 @@ _PEER_REPLICATIONS, _PEER_COLUMNS = 6, 200
 
 
 def debiased_lasso(data: Draw) -> Answer:
-    from hidimstat import DesparsifiedLasso
-
-    peer = DesparsifiedLasso(random_state=0)
-    peer.fit_importance(data.exog.copy(), data.endog.copy())
+    peer = desparsified_lasso(data.exog.copy(), data.endog.copy())
     limits = np.column_stack([peer.confidence_bound_min_, peer.confidence_bound_max_])
     return Answer(peer.importances_, coefficients=Intervals(limits, peer.pvalues_))
 
 
-def width_against_peer(name: str, options: Namespace) -> float:
+def width_against_peer(design: Design, options: Namespace) -> float:
     """Where a linear model's coefficients are on our scale, and the peer is installed and quick."""
-    design = Design.from_name(name)
     comparable = design.draw().family is None and design.truth.signed and design.p <= _PEER_COLUMNS
     if not comparable or find_spec("hidimstat") is None:
         return np.nan
     estimators = {"default": SingleIndex(), "peer": debiased_lasso}
-    runs = monte_carlo(
-        {name: design},
-        estimators,
-        replications=_PEER_REPLICATIONS,
-        random_state=options.seed,
-        n_jobs=options.jobs,
-    ).set_index("estimator")
+    runs = run_study(design, estimators, options, _PEER_REPLICATIONS).set_index("estimator")
     return ratio(runs, "width_largest" if design.truth.outcome.any() else "width_zero", "peer")
 
 
 def summarize(name: str, options: Namespace) -> dict[str, object]:
-    runs = compare(name, options)
+    design = Design.from_name(name)
+    runs = compare(design, options)
     default = runs.loc["default"]
     row = {
         "non-zero": default.coverage_nonzero.mean(),
         "zero": default.coverage_zero.mean(),
         "FDR": default.fdp.mean(),
         "width / told": ratio(runs, "width_largest", "told"),
-        "width / hidimstat": width_against_peer(name, options),
+        "width / hidimstat": width_against_peer(design, options),
         "l2 / lasso": ratio(runs, "l2_error", "lasso"),
         "MSE / lasso": ratio(runs, "prediction_error", "lasso"),
     }

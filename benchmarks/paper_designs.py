@@ -4,7 +4,7 @@ import pandas as pd
 
 from benchmarks.comparison import compare, ratio
 from benchmarks.report import make_parser, write_table
-from semiparsim.simulate import PAPER_DESIGNS
+from semiparsim.simulate import PAPER_DESIGNS, Design
 
 
 def summarize(name: str, runs: pd.DataFrame) -> dict[str, object]:
@@ -23,7 +23,8 @@ def summarize(name: str, runs: pd.DataFrame) -> dict[str, object]:
 
 def main() -> None:
     options = make_parser(__doc__, replications=200).parse_args()
-    rows = [summarize(name, compare(name, options)) for name in (*PAPER_DESIGNS, "noise-ar-five-200")]
+    names = (*PAPER_DESIGNS, "noise-ar-five-200")
+    rows = [summarize(name, compare(Design.from_name(name), options)) for name in names]
     note = f"n = 500, p = 200, {options.replications} replications."
     write_table(pd.DataFrame(rows), options.out, "paper_designs", note=note)
 

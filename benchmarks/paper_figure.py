@@ -1,5 +1,6 @@
 """Liu and Tao's figure 1 with the default method added, and the threshold paths of their appendix D."""
 
+from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.comparison import run_study
 from benchmarks.report import make_parser, write_table
 from semiparsim import SingleIndexModel
 from semiparsim._typing import FloatArray
 from semiparsim.pilots import CopulaScore, KnownScore
 from semiparsim.pilots.thresholds import threshold
-from semiparsim.simulate import Covariates, Design, Draw, monte_carlo
+from semiparsim.simulate import Covariates, Design, Draw
 
 MODELS = ("I", "II")
 COVARIATES = {"normal": "independent normal", "t5": "independent t(5)", "ar": "correlated normal"}
@@ -75,13 +77,13 @@ def estimators(covariates: Covariates) -> dict[str, Callable[[Draw], FloatArray]
     }
 
 
-def study(replications: int, seed: int, jobs: int) -> pd.DataFrame:
+def study(options: Namespace) -> pd.DataFrame:
     """The l2 error of each estimator on each data set."""
     parts = []
     for kind in COVARIATES:
         designs = {f"{model}-{kind}-five-{p}": (model, p) for model in MODELS for p in SIZES}
         chosen = estimators(Design(covariates=kind).distribution)
-        runs = monte_carlo(list(designs), chosen, replications=replications, random_state=seed, n_jobs=jobs)
+        runs = run_study(list(designs), chosen, options)
         runs["model"], runs["p"] = zip(*runs.design.map(designs), strict=True)
         parts.append(runs.assign(covariates=kind))
     return pd.concat(parts)
@@ -131,7 +133,7 @@ def draw_paths(seed: int, path: Path) -> None:
 
 def main() -> None:
     options = make_parser(__doc__, replications=200).parse_args()
-    runs = study(options.replications, options.seed, options.jobs)
+    runs = study(options)
     cells = runs.groupby(["model", "covariates", "p", "estimator"], sort=False).l2_error
     errors = cells.mean().unstack()[runs.estimator.unique()].sort_index()
     note = (

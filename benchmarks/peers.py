@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,10 +76,12 @@ class PythonPeer:
         return Timing(seconds(lambda: self.call(x, y), warm_up=False, budget=2), version)
 
 
-def desparsified_lasso(x: np.ndarray, y: np.ndarray) -> object:
+def desparsified_lasso(x: np.ndarray, y: np.ndarray) -> Any:
     from hidimstat import DesparsifiedLasso
 
-    return DesparsifiedLasso(random_state=0).fit_importance(x, y)
+    peer = DesparsifiedLasso(random_state=0)
+    peer.fit_importance(x, y)
+    return peer
 
 
 def dcor_loop(x: np.ndarray, y: np.ndarray) -> object:

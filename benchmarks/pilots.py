@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from benchmarks.comparison import run_study
 from benchmarks.report import make_parser, write_table
 from semiparsim import SingleIndexModel
 from semiparsim.pilots import Fixed, KnownScore
 from semiparsim.pilots.registry import NAMED
-from semiparsim.simulate import Answer, Design, Draw, Intervals, SingleIndex, monte_carlo
+from semiparsim.simulate import Answer, Design, Draw, Intervals, SingleIndex
 
 COMPARED = ("I-t5-five-50", "II-ar-five-200")
 SHAPES = ((500, 200), (500, 25), (2000, 25), (8000, 25))
@@ -20,9 +21,7 @@ COVERAGE = {"coverage_nonzero": "coverage, non-zero", "coverage_zero": "coverage
 
 def means(design: Design, estimators: dict[Any, Callable[[Draw], Any]], options: Namespace) -> pd.DataFrame:
     """Each estimator's mean measures, with its median time, which leaves out compilation."""
-    runs = monte_carlo(
-        design, estimators, replications=options.replications, random_state=options.seed, n_jobs=options.jobs
-    ).groupby("estimator", sort=False)
+    runs = run_study(design, estimators, options).groupby("estimator", sort=False)
     return runs.mean(numeric_only=True).assign(seconds=runs.seconds.median())
 
 
@@ -37,7 +36,7 @@ def compare_pilots(options: Namespace) -> None:
                 label: SingleIndex(method=method, pilot=pilot, normalize="unit")
                 for label, pilot in pilots.items()
             }
-            tables[name, method] = means(design, dict(fits), options)
+            tables[name, method] = means(design, fits, options)
     columns = {
         "l2_error": "l2 error",
         **COVERAGE,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from scipy import stats
 
 from benchmarks.report import make_parser, write_table
@@ -70,9 +71,7 @@ def fit(data: Draw, targets: list[int]) -> SingleIndexResults:
 def least_squares(data: Draw, exog: np.ndarray) -> np.ndarray:
     if data.exog.shape[1] >= len(data.endog):
         return np.full(len(exog), np.nan)
-    root = np.sqrt(data.weights)
-    design = np.column_stack([root, data.exog * root[:, None]])
-    solution = np.linalg.lstsq(design, data.endog * root, rcond=None)[0]
+    solution = sm.WLS(data.endog, sm.add_constant(data.exog, has_constant="add"), data.weights).fit().params
     return solution[0] + exog @ solution[1:]
 
 
