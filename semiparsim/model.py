@@ -13,12 +13,12 @@ from semiparsim import options
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData, build
 from semiparsim.data.dependence import clusterings, read_covariance
-from semiparsim.data.design import FormulaDesign
-from semiparsim.data.environment import caller_namespace
-from semiparsim.data.syntax import has_dot
 from semiparsim.estimation.fit import Fit, Settings
 from semiparsim.estimation.refined import fit_refined
 from semiparsim.exceptions import ColumnError, check_choice
+from semiparsim.formula.design import FormulaDesign
+from semiparsim.formula.environment import caller_namespace
+from semiparsim.formula.syntax import has_dot
 from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot

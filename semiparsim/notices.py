@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.data.separation import are_dummies, separating_combination
 from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import (
     AliasedColumnWarning,
@@ -17,6 +16,7 @@ from semiparsim.exceptions import (
     listing,
     listing_by_cause,
 )
+from semiparsim.identification.separation import are_dummies, separating_combination
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.results.record import FitRecord

@@ -9,9 +9,9 @@ import pandas as pd
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData
-from semiparsim.data.convert import complete_rows, numeric_matrix
 from semiparsim.estimation.family import Family
 from semiparsim.exceptions import suggestion
+from semiparsim.frames.convert import complete_rows, numeric_matrix
 from semiparsim.limits import require_memory
 from semiparsim.pilots import Fixed, Pilot
 from semiparsim.pilots.registry import resolve_pilot

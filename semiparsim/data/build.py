@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.data.aliasing import find_aliased, find_discrete
-from semiparsim.data.convert import (
+from semiparsim.data.model_data import ModelData, Observations
+from semiparsim.data.outcome import choose_family, code_outcome, translate_family
+from semiparsim.exceptions import SeparationError, check_choice, listing
+from semiparsim.formula.design import ArrayDesign, FormulaDesign
+from semiparsim.formula.evaluate import evaluate_formula
+from semiparsim.frames.convert import (
     as_frame,
     as_series,
     complete_rows,
@@ -19,14 +23,10 @@ from semiparsim.data.convert import (
     numeric_matrix,
     read_only,
 )
-from semiparsim.data.design import ArrayDesign, FormulaDesign
-from semiparsim.data.formula import evaluate_formula
-from semiparsim.data.model_data import ModelData, Observations
-from semiparsim.data.outcome import choose_family, code_outcome, translate_family
-from semiparsim.data.rows import Rows
-from semiparsim.data.separation import Separated, find_separation
-from semiparsim.data.table import Table
-from semiparsim.exceptions import SeparationError, check_choice, listing
+from semiparsim.frames.rows import Rows
+from semiparsim.frames.table import Table
+from semiparsim.identification.aliasing import find_aliased, find_discrete
+from semiparsim.identification.separation import Separated, find_separation
 from semiparsim.sample import Sample
 
 MIN_ROWS = 10

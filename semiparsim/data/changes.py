@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.design import FormulaDesign
 from semiparsim.data.model_data import ModelData
-from semiparsim.data.variables import Counterfactual, Move, column_move
 from semiparsim.exceptions import listing, suggestion
+from semiparsim.formula.design import FormulaDesign
+from semiparsim.formula.variables import Counterfactual, Move, column_move
 from semiparsim.inference.effects import Change, Scenario
 
 _Setting = dict[str, Any]  # variable -> value

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import IntArray
-from semiparsim.data.convert import as_frame, is_table
-from semiparsim.data.table import Table
-from semiparsim.data.text import check_spelling
 from semiparsim.exceptions import check_choice, listing
+from semiparsim.frames.convert import as_frame, is_table
+from semiparsim.frames.table import Table
+from semiparsim.frames.text import check_spelling
 from semiparsim.inference.covariance import COV_TYPES, Covariance
 
 MIN_CLUSTERS = 3

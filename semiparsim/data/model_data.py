@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.design import ArrayDesign, FormulaDesign
-from semiparsim.data.separation import Separation
-from semiparsim.data.table import Table
 from semiparsim.estimation.family import Family
 from semiparsim.exceptions import listing, suggestion
+from semiparsim.formula.design import ArrayDesign, FormulaDesign
+from semiparsim.frames.table import Table
+from semiparsim.identification.separation import Separation
 from semiparsim.sample import Sample
 
 

@@ -15,12 +15,23 @@ from typing import Any
 import numpy as np
 
 import semiparsim
-from semiparsim.data.environment import Environment
+from semiparsim.formula.environment import Environment
 from semiparsim.saving import pandas_objects
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
-_HOMES_OF_RECORDS = ("sample", "data", "estimation", "inference", "stats", "reporting", "results")
+_HOMES_OF_RECORDS = (
+    "sample",
+    "data",
+    "formula",
+    "frames",
+    "identification",
+    "estimation",
+    "inference",
+    "stats",
+    "reporting",
+    "results",
+)
 
 
 def to_plain(root: Any) -> Any:

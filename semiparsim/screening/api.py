@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from semiparsim.data.environment import caller_namespace
 from semiparsim.exceptions import ColumnError, listing
+from semiparsim.formula.environment import caller_namespace
 from semiparsim.parallel import Workers
 from semiparsim.screening.inputs import Inputs
 from semiparsim.screening.methods import checked_method, default_size

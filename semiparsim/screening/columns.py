@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.convert import (
+from semiparsim.exceptions import listing
+from semiparsim.frames.convert import (
     as_floats,
     as_frame,
     as_series,
@@ -18,9 +19,8 @@ from semiparsim.data.convert import (
     plain_column,
     refuse_unusable,
 )
-from semiparsim.data.table import suggestion
-from semiparsim.data.text import check_levels, check_spelling
-from semiparsim.exceptions import listing
+from semiparsim.frames.table import suggestion
+from semiparsim.frames.text import check_levels, check_spelling
 from semiparsim.limits import require_memory
 from semiparsim.screening.candidates import shifted_floats
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, IntArray
-from semiparsim.data.convert import complete_rows
-from semiparsim.data.formula import evaluate_formula
-from semiparsim.data.rows import Rows
-from semiparsim.data.table import Table
 from semiparsim.exceptions import listing
+from semiparsim.formula.evaluate import evaluate_formula
+from semiparsim.frames.convert import complete_rows
+from semiparsim.frames.rows import Rows
+from semiparsim.frames.table import Table
 from semiparsim.parallel import Workers
 from semiparsim.screening.candidates import Candidates, shifted_floats
 from semiparsim.screening.columns import LabelledColumns

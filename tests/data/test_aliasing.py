@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from semiparsim import SingleIndexModel
-from semiparsim.data.aliasing import find_aliased, find_discrete
 from semiparsim.exceptions import AliasedColumnWarning
+from semiparsim.identification.aliasing import find_aliased, find_discrete
 
 
 def aliased(x):

@@ -5,7 +5,7 @@ import pytest
 
 from semiparsim import SingleIndexModel
 from semiparsim.data.changes import plan_effects
-from semiparsim.data.slopes import differentiate
+from semiparsim.formula.slopes import differentiate
 
 
 def checked(formula, frame):

@@ -6,8 +6,8 @@ from statsmodels.genmod.families import links
 
 from semiparsim import SingleIndexModel
 from semiparsim.data.outcome import translate_family
-from semiparsim.data.separation import separating_combination
 from semiparsim.exceptions import SeparationWarning
+from semiparsim.identification.separation import separating_combination
 
 
 @pytest.mark.parametrize(

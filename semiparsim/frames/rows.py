@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, IntArray
-from semiparsim.data.convert import as_series, plain_column
 from semiparsim.exceptions import listing
+from semiparsim.frames.convert import as_series, plain_column
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.coding import Block
-from semiparsim.data.convert import as_frame, complete_rows, is_table, numeric_matrix
-from semiparsim.data.expression import Expression
-from semiparsim.data.factors import Values, as_numbers, factor_values, is_missing, level_codes, take_rows
-from semiparsim.data.syntax import Factor
-from semiparsim.data.table import Table
 from semiparsim.exceptions import listing
+from semiparsim.formula.coding import Block
+from semiparsim.formula.expression import Expression
+from semiparsim.formula.factors import Values, as_numbers, factor_values, is_missing, level_codes, take_rows
+from semiparsim.formula.syntax import Factor
+from semiparsim.frames.convert import as_frame, complete_rows, is_table, numeric_matrix
+from semiparsim.frames.table import Table
 
 # The complete rows' columns, which rows those are, and the labels of all rows.
 Built = tuple[FloatArray, BoolArray, pd.Index | None]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.convert import as_series, numeric_column, numeric_matrix, plain_column, refuse_unusable
-from semiparsim.data.expression import Expression, Labels
-from semiparsim.data.table import Table
-from semiparsim.data.text import check_levels, check_spelling
+from semiparsim.formula.expression import Expression, Labels
+from semiparsim.frames.convert import as_series, numeric_column, numeric_matrix, plain_column, refuse_unusable
+from semiparsim.frames.table import Table
+from semiparsim.frames.text import check_levels, check_spelling
 
 Values = FloatArray | Labels  # an (n, k) matrix, or labels in a Series
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.data.convert import BLOCK_CELLS, as_floats, as_frame, numeric_matrix, plain_column
-from semiparsim.data.rows import Rows
 from semiparsim.exceptions import suggestion
+from semiparsim.frames.convert import BLOCK_CELLS, as_floats, as_frame, numeric_matrix, plain_column
+from semiparsim.frames.rows import Rows
 
 _REPEATED = -1
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.data.convert import BLOCK_CELLS
 from semiparsim.exceptions import listing
+from semiparsim.frames.convert import BLOCK_CELLS
 
 MAX_DISCRETE_VALUES = 5
 # A column repeats others if they leave less than this share of its variance; a Gram matrix resolves no less.

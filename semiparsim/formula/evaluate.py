@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.data.coding import code_terms, count_columns
-from semiparsim.data.convert import missing_error
-from semiparsim.data.design import FormulaDesign, find_gaps
-from semiparsim.data.expression import Expression, Labels
-from semiparsim.data.factors import Values, factor_values, find_levels, is_missing, take_rows
-from semiparsim.data.rows import Rows
-from semiparsim.data.syntax import Factor, Term, parse_terms, split_sides
-from semiparsim.data.table import Table
 from semiparsim.exceptions import listing
+from semiparsim.formula.coding import code_terms, count_columns
+from semiparsim.formula.design import FormulaDesign, find_gaps
+from semiparsim.formula.expression import Expression, Labels
+from semiparsim.formula.factors import Values, factor_values, find_levels, is_missing, take_rows
+from semiparsim.formula.syntax import Factor, Term, parse_terms, split_sides
+from semiparsim.frames.convert import missing_error
+from semiparsim.frames.rows import Rows
+from semiparsim.frames.table import Table
 from semiparsim.limits import require_memory
 
 

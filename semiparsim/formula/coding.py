@@ -10,9 +10,9 @@ import patsy
 import patsy.builtins
 
 from semiparsim._typing import FloatArray
-from semiparsim.data.expression import Labels
-from semiparsim.data.factors import Values
-from semiparsim.data.syntax import Factor, Term
+from semiparsim.formula.expression import Labels
+from semiparsim.formula.factors import Values
+from semiparsim.formula.syntax import Factor, Term
 
 
 @dataclass(frozen=True)

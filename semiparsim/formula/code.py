@@ -5,7 +5,7 @@ import functools
 from dataclasses import dataclass
 from types import CodeType
 
-from semiparsim.data.syntax import QUOTES
+from semiparsim.formula.syntax import QUOTES
 
 _COMPARISONS = {"isin", "between", "eq", "ne", "lt", "le", "gt", "ge"}
 _MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num"}

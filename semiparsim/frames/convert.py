@@ -9,8 +9,8 @@ from pandas.api import types
 from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.data.text import refuse_numbers_as_text
 from semiparsim.exceptions import listing
+from semiparsim.frames.text import refuse_numbers_as_text
 from semiparsim.limits import require_memory
 
 BLOCK_CELLS = 2**21

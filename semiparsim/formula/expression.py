@@ -16,13 +16,13 @@ import pandas as pd
 import patsy.builtins
 
 from semiparsim._typing import BoolArray
-from semiparsim.data.code import Syntax, analyse, compile_code
-from semiparsim.data.convert import as_floats
-from semiparsim.data.environment import Environment, builtin, is_builtin
-from semiparsim.data.syntax import Factor
-from semiparsim.data.table import Table
-from semiparsim.data.text import refuse_numbers_as_text
 from semiparsim.exceptions import listing, suggestion
+from semiparsim.formula.code import Syntax, analyse, compile_code
+from semiparsim.formula.environment import Environment, builtin, is_builtin
+from semiparsim.formula.syntax import Factor
+from semiparsim.frames.convert import as_floats
+from semiparsim.frames.table import Table
+from semiparsim.frames.text import refuse_numbers_as_text
 
 _SUMMARY_SIZE = 100
 

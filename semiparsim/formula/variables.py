@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.data.coding import Block
-from semiparsim.data.convert import as_floats, plain_column
-from semiparsim.data.design import FormulaDesign
-from semiparsim.data.factors import factor_values, is_missing
-from semiparsim.data.slopes import differentiate
-from semiparsim.data.syntax import Factor
-from semiparsim.data.table import Table
+from semiparsim.formula.coding import Block
+from semiparsim.formula.design import FormulaDesign
+from semiparsim.formula.factors import factor_values, is_missing
+from semiparsim.formula.slopes import differentiate
+from semiparsim.formula.syntax import Factor
+from semiparsim.frames.convert import as_floats, plain_column
+from semiparsim.frames.table import Table
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What the data cannot identify, and why. Arrays only."""
