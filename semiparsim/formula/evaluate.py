@@ -29,6 +29,7 @@ class Evaluated:
     design: FormulaDesign
     table: Table
     complete: BoolArray  # which of the given rows these are
+    gaps: dict[str, int]  # column or factor -> the given rows that lack it; a row may count under several
 
     @property
     def outcome(self) -> pd.Series:
@@ -67,7 +68,7 @@ def evaluate_formula(
         raise ValueError(f"The formula {cause}.")
     plain, regressors, table = _resolve_terms(terms, table, namespace)
     expressions |= regressors
-    values, complete = _evaluate_complete(expressions, plain, table, missing)
+    values, complete, gaps = _evaluate_complete(expressions, plain, table, missing)
     table = table.take(complete)
     given = {factor: values[factor] for factor in regressors}
     design = _design(terms, regressors, given, len(table))
@@ -77,6 +78,7 @@ def evaluate_formula(
         design=design,
         table=table,
         complete=complete,
+        gaps=gaps,
     )
 
 
@@ -114,7 +116,7 @@ def _resolve(
 
 def _evaluate_complete(
     expressions: Mapping[Factor, Expression], plain: Sequence[str], table: Table, missing: str
-) -> tuple[dict[Factor, Values], BoolArray]:
+) -> tuple[dict[Factor, Values], BoolArray, dict[str, int]]:
     """The factors' values on the complete rows, from which alone the stateful transforms learn."""
     complete = np.ones(len(table), dtype=bool)
     values = {
@@ -122,7 +124,7 @@ def _evaluate_complete(
     }
     counts = {}
     for name, gaps in find_gaps(table, plain, values):
-        counts[name] = gaps.sum()
+        counts[name] = int(gaps.sum())
         complete &= ~gaps
     if counts and missing == "raise":
         raise missing_error(list(counts))
@@ -137,7 +139,7 @@ def _evaluate_complete(
         if counts and expression.states:
             values[factor] = factor_values(expression, table, complete)
             complete = complete & ~is_missing(values[factor])
-    return {factor: take_rows(value, complete) for factor, value in values.items()}, complete
+    return {factor: take_rows(value, complete) for factor, value in values.items()}, complete, counts
 
 
 def _design(
