@@ -25,7 +25,8 @@ class _CompileNotice(event.Listener):
     shown = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.shown and started.data["dispatcher"].__module__.startswith("semiparsim."):
+        # The event also comes for the user's own functions, whose module can be None.
+        if not self.shown and str(started.data["dispatcher"].__module__).startswith("semiparsim."):
             self.shown = True
             print(
                 "semiparsim: compiling on first use; this takes a few seconds.", file=sys.stderr, flush=True

@@ -1,5 +1,6 @@
 """The one limit on memory: no step may plan to use more than half of what the process may have."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -9,17 +10,18 @@ from semiparsim.exceptions import SizeLimitError
 MEMORY_SHARE = 0.5
 # Below this a request is granted unseen, which keeps the check off the path of small fits.
 _SMALL_BYTES = 2**25
-_CONTAINER_CAPS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def memory_limit() -> int:
     """The most bytes that one step may ask for.
 
-    Half of the least of: the machine's memory, the container's cap, and the room left under ``ulimit``.
+    Half of the least of: the machine's memory, the cgroups' caps, and the room left under ``ulimit``.
     """
     caps = [psutil.virtual_memory().total]
     if psutil.LINUX:
-        caps += _container_caps() + _room_under_ulimits()
+        caps += _cgroup_caps() + _room_under_ulimits()
     return int(MEMORY_SHARE * min(caps))
 
 
@@ -47,9 +49,25 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
         )
 
 
-def _container_caps() -> list[int]:
-    texts = [path.read_text().strip() for path in map(Path, _CONTAINER_CAPS) if path.exists()]
-    return [int(text) for text in texts if text.isdigit()]
+def _cgroup_caps() -> list[int]:
+    """The caps on this process's cgroup and on each ancestor, as containers, Slurm and systemd set them."""
+    files = []
+    for line in _text(_OWN_CGROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            if not controllers:  # version 2
+                files.append(_CGROUP_ROOT / level / "memory.max")
+            elif "memory" in controllers.split(","):
+                files.append(_CGROUP_ROOT / controllers / level / "memory.limit_in_bytes")
+    return [int(text) for text in map(_text, files) if text.isdigit()]
+
+
+def _text(file: Path) -> str:
+    """Empty if the file cannot be read: a container hides the levels above its own."""
+    with suppress(OSError):
+        return file.read_text().strip()
+    return ""
 
 
 def _room_under_ulimits() -> list[int]:

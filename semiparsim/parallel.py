@@ -76,9 +76,7 @@ class Workers:
             if not self.local and (client := _open_client()) is not None:
                 return _on_cluster(job, tasks, client)
             if (cores := self._cores()) > 1:
-                return _on_cores(
-                    job, tasks, cores, {"require": "sharedmem"} if self.local else {"prefer": prefer}
-                )
+                return _on_cores(job, tasks, cores, self._hints(prefer))
         return (pair for pair in enumerate(map(job, tasks)))
 
     def _cores(self) -> int:
@@ -88,6 +86,15 @@ class Workers:
         import joblib
 
         return joblib.effective_n_jobs(self.n_jobs)
+
+    def _hints(self, prefer: str) -> dict[str, str]:
+        """joblib refuses prefer="processes" beside require="sharedmem", whoever gave them.
+
+        So a requirement comes with its own preference, and processes, joblib's default, are not asked for.
+        """
+        if self.local:
+            return {"prefer": "threads", "require": "sharedmem"}
+        return {"prefer": "threads"} if prefer == "threads" else {}
 
     def _with_bar(self, finished: Iterator[Any], total: int, label: str) -> Iterator[Any]:
         done = 0
@@ -119,8 +126,12 @@ def _someone_is_watching() -> bool:
 
 def _on_cores(job: Callable[[Any], Any], tasks: Sequence[Any], cores: int, hint: dict[str, str]) -> _Finished:
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
+    # The "multiprocessing" backend can neither stream results nor send closures. Loky's processes do both.
+    if not get_active_backend(**hint)[0].supports_return_generator:
+        hint = {"backend": "loky"}
     # This limit is for threads; joblib itself limits BLAS in the processes that it starts.
     with threadpool_limits(1, user_api="blas"):
         yield from enumerate(Parallel(cores, return_as="generator", **hint)(map(delayed(job), tasks)))
@@ -160,6 +171,9 @@ def _submit(job: Callable[[Any], Any], tasks: dict[int, Any], client: Any) -> _F
     from dask import delayed
     from distributed import as_completed
 
+    # Data can be sent only to a running worker, and an adaptive cluster starts one only for a task.
+    first_task = client.submit(int, pure=False)
+    first_task.result()
     [sent] = client.scatter([job], broadcast=True, hash=False)
     # A Dask array in a tuple is computed on the cluster, just before its task runs.
     arguments = [delayed(task, traverse=type(task) is tuple) for task in tasks.values()]
@@ -169,4 +183,4 @@ def _submit(job: Callable[[Any], Any], tasks: dict[int, Any], client: Any) -> _F
         for future in as_completed(futures):
             yield places[future], future.result()
     finally:
-        client.cancel([*futures, sent])
+        client.cancel([*futures, sent, first_task])

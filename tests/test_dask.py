@@ -146,3 +146,11 @@ def test_shared_data_are_sent_again_if_every_worker_dies(client):
 
     assert Workers().map(add_or_die, 10, range(12), label="") == list(range(10, 22))
     assert victims != worker_pids(client)
+
+
+def test_an_adaptive_cluster_starts_its_first_worker(wide):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+        cluster.adapt(minimum=0, maximum=1)
+        with distributed.Client(cluster):
+            assert_allclose(debiasing(wide, None), debiasing(wide, 1), rtol=1e-10)

@@ -83,3 +83,32 @@ def test_a_short_serial_run_imports_no_parallel_library():
         "assert not {'joblib', 'tqdm', 'dask'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"backend": "multiprocessing"},
+        {"prefer": "threads"},
+        {"prefer": "processes"},
+        {"require": "sharedmem"},
+    ],
+    ids=str,
+)
+def test_any_joblib_configuration_works(config, n_jobs):
+    def pids(prefer, local=False):
+        return set(
+            Workers(n_jobs, local=local).map(lambda *_: os.getpid(), 0, range(3), label="", prefer=prefer)
+        )
+
+    with joblib.parallel_config(n_jobs=2, **config):
+        assert pids("processes", local=True) == {os.getpid()}
+        assert (os.getpid() in pids("threads")) == ("backend" not in config)
+        assert (os.getpid() in pids("processes")) == bool({"threads", "sharedmem"} & {*config.values()})
+
+
+@pytest.mark.parametrize("config", [{"prefer": "threads"}, {"require": "sharedmem"}], ids=str)
+def test_a_hint_alone_leaves_the_default_serial(config):
+    with joblib.parallel_config(**config):
+        assert set(Workers().map(thread_of, None, range(4), label="")) == {thread_of()}

@@ -85,3 +85,15 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert path.startswith(str(tmp_path))
     assert float(value) == pytest.approx(1)
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_users_numba_function_without_a_module_compiles():
+    code = """
+import numba, semiparsim._compiler
+namespace = {}
+exec("def double(x): return 2 * x", namespace)
+namespace["double"].__module__ = None
+print(numba.njit(namespace["double"])(4))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("8\n", "")
