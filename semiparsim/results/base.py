@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from statsmodels.base.wrapper import ResultsWrapper
-from statsmodels.iolib.openfile import get_file_obj
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.inference.bootstrap import DRAWS, Bootstrap
@@ -17,11 +16,13 @@ from semiparsim.inference.distribution import check_level, intervals
 from semiparsim.limits import require_memory
 from semiparsim.reporting.estimates import Description, estimates_summary
 from semiparsim.reporting.plots import draw_estimates
+from semiparsim.reporting.stargazer import register_with_stargazer
 from semiparsim.reporting.summary import TextSummary
 from semiparsim.results.hypotheses import read_hypothesis
 from semiparsim.results.table import EstimateTable, labelled
 from semiparsim.results.testing import HypothesisTests
 from semiparsim.saving import pack
+from semiparsim.saving.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,12 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
 
     def __init__(self, table: EstimateTable) -> None:
         self._table = table
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # stargazer reads this just before it picks a translator, and may have been imported after the fit.
+        register_with_stargazer(BaseResults)
+        return type(self)
 
     @property
     def params(self) -> Any:
@@ -185,7 +192,7 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         return draw_estimates(ax, frame, label, out_of=len(rows))
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
-        """Pickle the results, in a form that later releases can open.
+        """Pickle the results, in a form that later releases can open. A failure leaves an earlier file intact.
 
         Parameters
         ----------
@@ -193,10 +200,7 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         remove_data : bool
             Leave the rows of the data out of the file. These results keep theirs.
         """
-        # Pickling comes first, so that a failure cannot leave an earlier file half overwritten.
-        content = pickle.dumps(self._without_rows() if remove_data else self, protocol=5)
-        with get_file_obj(fname, "wb") as file:
-            file.write(content)
+        write_whole(fname, pickle.dumps(self._without_rows() if remove_data else self, protocol=5))
 
     @classmethod
     def load(cls, fname: Any) -> Any:

@@ -53,9 +53,13 @@ class SingleIndexResults(BaseResults):
         self._coefficients = on_scale(record, self._data)
         self._link = ScaledLink(record.fit, self._coefficients.divisor)
         super().__init__(self._coefficients.table)
-        if len(record.targets) < len(self._data.names):  # summary_col takes its row names from the model
+        # summary_col takes its row names from the model, which may be the copy that an earlier fit made.
+        if len(record.targets) < len(self._data.names):
             self.model = copy.copy(model)
-            self.model.__dict__.update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
+            vars(self.model).update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
+        elif isinstance(vars(model).get("data"), SimpleNamespace):
+            self.model = copy.copy(model)
+            vars(self.model).update({name: value for name, value in vars(model).items() if name != "data"})
 
     @property
     def nobs(self) -> int:
