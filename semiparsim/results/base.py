@@ -192,7 +192,7 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         return draw_estimates(ax, frame, label, out_of=len(rows))
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
-        """Pickle the results, in a form that later releases can open. A failure leaves an earlier file intact.
+        """Pickle the results, in a form that later releases can open. A failure keeps any earlier file.
 
         Parameters
         ----------

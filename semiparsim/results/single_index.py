@@ -56,10 +56,10 @@ class SingleIndexResults(BaseResults):
         # summary_col takes its row names from the model, which may be the copy that an earlier fit made.
         if len(record.targets) < len(self._data.names):
             self.model = copy.copy(model)
-            vars(self.model).update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
+            self.model.__dict__.update(vars(model), data=SimpleNamespace(param_names=list(self._table.names)))
         elif isinstance(vars(model).get("data"), SimpleNamespace):
             self.model = copy.copy(model)
-            vars(self.model).update({name: value for name, value in vars(model).items() if name != "data"})
+            self.model.__dict__.update({name: value for name, value in vars(model).items() if name != "data"})
 
     @property
     def nobs(self) -> int:

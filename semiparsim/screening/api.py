@@ -40,7 +40,8 @@ def screen(
     given : array_like, DataFrame, or column names or positions, optional
         Continuous or categorical variables to condition on. Columns that it names are not screened.
     method : {"sis", "isis", "dc", "cdc"}, optional
-        The score. The default is "cdc" if there is `given`, and otherwise "dc".
+        The score. The default is "cdc" if there is `given`, and otherwise "dc". A factor, group or dummy
+        gets the score of a continuous column that would stand as far out from noise.
 
         - "sis": squared correlation, after regressing on `given` if there is any.
         - "isis": the same, given also the variables that a stepwise regression keeps among the best.

@@ -1,12 +1,14 @@
 """Squared partial correlations, the scores of SIS and ISIS."""
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import FloatArray
 from semiparsim.stats.moments import standardize
 
 # A unit vector with no more than this squared length outside a span lies in it.
 _IN_SPAN = 1e-10
+_LEAST_PVALUE = 1e-100  # smaller ones would soon underflow
 _PIECE_CELLS = 2**17
 
 
@@ -30,13 +32,21 @@ class PartialCorrelations:
         return (explained / np.where(left > _IN_SPAN, left, np.inf)).clip(max=1)
 
     def group(self, x: FloatArray) -> float:
-        """The R-squared of the columns together, less what chance gives all but one of them."""
+        """The score of a single column that would be as significant as the columns' R-squared.
+
+        Under independence, the R-squared of r columns is Beta(r / 2, (df - r) / 2). For a mean over several
+        outcomes both parameters grow by their effective number, tr(C)^2 / tr(C^2) for correlations C.
+        """
         basis = _span(self._residuals(x))
-        rank = basis.shape[1]
-        if not 0 < rank < self.df:
+        rank, correlations = basis.shape[1], self._outcome.T @ self._outcome
+        if not 0 < rank < self.df or not correlations.any():
             return 0.0
-        explained = ((basis.T @ self._outcome) ** 2).sum(axis=0).mean()
-        return float(np.clip((explained * (self.df - 1) - (rank - 1)) / (self.df - rank), 0, 1))
+        left = max(1 - ((basis.T @ self._outcome) ** 2).sum(axis=0).mean(), 0)
+        half = correlations.trace() ** 2 / (correlations**2).sum() / 2
+        own, single = (half * np.array([self.df - r, r]) for r in (rank, 1))
+        # Past the least p-value, what the single column leaves unexplained shrinks in step with `left`.
+        reached = max(left, special.betaincinv(*own, _LEAST_PVALUE), _IN_SPAN)
+        return float(1 - special.betaincinv(*single, special.betainc(*own, reached)) * left / reached)
 
     def _residuals(self, x: FloatArray) -> FloatArray:
         return x - self._basis @ (self._basis.T @ x)

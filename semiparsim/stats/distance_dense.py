@@ -27,7 +27,7 @@ def dense_covariances(
 
     pairs, a, aa, ab = np.zeros((4, len(xs), len(anchors)))
     b, bb = np.zeros((2, len(anchors)))
-    for strip in _strips(len(y), _LEAST_STRIP_ROWS):
+    for strip in strips(len(y), _LEAST_STRIP_ROWS):
         share = weights[:, strip]
         gaps_y = cdist(y[strip], y)
         mean_y = weights @ gaps_y.T
@@ -58,11 +58,11 @@ def scalar_vector_covariances(
     """The covariance of each row of `lines` with the vector `y`, and of `y` with itself."""
     from scipy.spatial.distance import cdist
 
-    strips = list(_strips(len(y), 1))
-    mean = np.concatenate([cdist(y[strip], y) @ weights for strip in strips])
+    pieces = list(strips(len(y), 1))
+    mean = np.concatenate([cdist(y[strip], y) @ weights for strip in pieces])
     mean -= weights @ mean / 2
     xy, yy = np.zeros(len(lines)), np.zeros(1)
-    for strip in strips:
+    for strip in pieces:
         centred = cdist(y[strip], y) - mean - mean[strip, None]
         weighted = centred * weights * weights[strip, None]
         yy += np.vdot(centred, weighted)
@@ -81,7 +81,8 @@ def _add_weighted_gaps(lines: FloatArray, first: int, strip: FloatArray, totals:
         totals[j] += total
 
 
-def _strips(n: int, least: int) -> Iterator[slice]:
+def strips(n: int, least: int) -> Iterator[slice]:
+    """Runs of at least `least` rows of an n by n matrix, each small enough for the cache."""
     step = max(least, _STRIP_CELLS // n)
     return (slice(first, first + step) for first in range(0, n, step))
 
@@ -108,7 +109,7 @@ def _anchored_covariances(x: FloatArray, y: FloatArray, weights: FloatArray, anc
     felt = (pull > 1e-18 * pull.max(axis=1, keepdims=True)).any(axis=0)
     x, y, reach, weights = x[felt], y[felt], reach[:, felt], weights[felt]
     moments, means = np.zeros((2, 2)), np.empty_like(reach)
-    for strip in _strips(len(x), 1):
+    for strip in strips(len(x), 1):
         gaps = np.array([cdist(v[strip], v) for v in (x, y)])
         overlaps = (reach[:, strip, None] + reach[:, None] - gaps) / 2
         means[:, strip] = overlaps @ weights

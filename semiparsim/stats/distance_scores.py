@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.exceptions import SizeLimitError
 from semiparsim.limits import require_memory
+from semiparsim.stats import distance_chance as chance
 from semiparsim.stats.distance_conditioning import Conditioning, Neighbourhoods
 from semiparsim.stats.distance_dense import dense_covariances, scalar_vector_covariances
 from semiparsim.stats.distance_sorted import LANES, local_covariances, plain_covariances
@@ -24,10 +25,13 @@ _DENSE_BATCH = 256
 _PIECE_CELLS = 2**17
 _SLOW_PIECE_CELLS = 2**14
 
+# xy and xx, of shape (variables, neighbourhoods), and yy for each neighbourhood.
+_Covariances = tuple[FloatArray, FloatArray, FloatArray]
+
 
 @dataclass(frozen=True)
 class Variable:
-    """One or more columns with a distance between rows: Euclidean, or 0 and 1 between a factor's levels."""
+    """One or more columns with a distance between rows: Euclidean, or the same between any two levels."""
 
     values: FloatArray
     is_factor: bool = False  # if so, `values` holds a dummy for every level
@@ -53,6 +57,17 @@ class Variable:
         """Whether its distance is a sum of scalar distances, so that sorting does the work."""
         return self.is_factor or self.values.shape[1] == 1
 
+    def points(self, rows: IntArray) -> FloatArray:
+        """Coordinates whose Euclidean distances are those that sorting uses: 2 between a factor's levels."""
+        return self.values[rows] * (np.sqrt(2) if self.is_factor else 1)
+
+    def with_rows(self, rows: IntArray) -> chance.RowCovariances:
+        """Its covariance with the factor of rows, among `rows`."""
+        if not self.sortable:
+            return chance.vector_with_rows(self.values[rows])
+        each_column = chance.scalars_with_rows(self.values[rows].T)
+        return lambda weights: each_column(weights).sum(axis=0, keepdims=True)
+
 
 class DistanceScorer:
     """Scores against `outcome`: the mean over rows of the squared distance correlation among neighbours."""
@@ -72,6 +87,7 @@ class DistanceScorer:
             cell if exact else cell.thinned() for cell in self._conditioning.neighbourhoods(weights)
         ]
         self._has_kernel = any(len(cell.anchors) > 1 for cell in self._cells)
+        self._backgrounds: dict[int, FloatArray] = {}  # what `_chance_moments` reuses, by a cell's first row
         self._check_size(vectors=not outcome.sortable)
 
     @property
@@ -96,41 +112,52 @@ class DistanceScorer:
             _require_work(centres @ rows**2, MAX_WEIGHTED_DISTANCES, "weighted distances", scalars)
 
     def columns(self, x: FloatArray) -> FloatArray:
-        """The score of each column of `x`."""
+        """The score of each column of `x`. Those of discrete columns are put on a normal column's scale."""
         lines = standardize(x, self._weights).values.T
-        if self._has_kernel and not self._outcome.sortable:
-            scores = self._dense([line[:, None] for line in lines])
-        else:
-            scores = np.sum([_mean_ratio(*self._scalars(lines, cell), cell) for cell in self._cells], axis=0)
-        if (rough := np.isinf(scores)).any():
+        few = chance.are_discrete(lines)
+        scores, moments = np.zeros(len(lines)), np.zeros((2, 2, few.sum()))
+        for cell in self._cells:
+            if self._has_kernel and not self._outcome.sortable:
+                xy, xx, yy = self._dense([line[cell.rows, None] for line in lines], cell)
+            else:
+                xy, xx, yy = self._scalars(lines, cell)
+            scores += _mean_ratio(xy, xx, yy, cell)
+            if few.any():
+                with_rows = chance.scalars_with_rows(lines[few].take(cell.rows, axis=1))
+                moments += self._chance_moments(with_rows, xx[few], yy, cell)
+        rough = np.isinf(scores)
+        scores[few] = chance.on_normal_scale(scores[few], *moments)
+        if rough.any():
             scores[rough] = self._exact().columns(x[:, rough])
         return scores
 
     def group(self, x: FloatArray) -> float:
-        """The score of the columns of `x` together."""
-        return self.variable(Variable.of_group(x, self._weights))
+        """The score of the columns of `x` together, on a normal column's scale."""
+        return self.variable(Variable.of_group(x, self._weights), rescale=True)
 
-    def variable(self, x: Variable) -> float:
+    def variable(self, x: Variable, *, rescale: bool = False) -> float:
         """The score of one variable."""
-        score = self._variable(x)
-        return self._exact().variable(x) if np.isinf(score) else score
+        dense = not x.sortable or (self._has_kernel and not self._outcome.sortable)
+        self._check_size(vectors=dense)
+        score, moments = np.zeros(1), np.zeros((2, 2, 1))
+        for cell in self._cells:
+            xy, xx, yy = (
+                self._dense([x.points(cell.rows)], cell) if dense else self._scalars(x.values.T, cell)
+            )
+            if x.is_factor and not dense:
+                xy, xx = xy.sum(axis=0, keepdims=True), _factor_variance(x, cell)[None]
+            score += _mean_ratio(xy, xx, yy, cell)
+            if rescale:
+                moments += self._chance_moments(x.with_rows(cell.rows), xx, yy, cell)
+        if np.isinf(score[0]):
+            return self._exact().variable(x, rescale=rescale)
+        return float((chance.on_normal_scale(score, *moments) if rescale else score)[0])
 
     def _exact(self) -> "DistanceScorer":
         return DistanceScorer(self._outcome, self._weights, self._conditioning, exact=True)
 
-    def _variable(self, x: Variable) -> float:
-        if not x.sortable or (self._has_kernel and not self._outcome.sortable):
-            self._check_size(vectors=True)
-            return float(self._dense([x.values])[0])
-        score = 0.0
-        for cell in self._cells:
-            xy, xx, yy = self._scalars(x.values.T, cell)
-            variance = _factor_variance(x, cell) if x.is_factor else xx[0]
-            score += float(_mean_ratio(xy.sum(axis=0), variance, yy, cell))
-        return score
-
-    def _scalars(self, lines: FloatArray, cell: Neighbourhoods) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The covariances xy, xx and yy of each row of `lines` in each neighbourhood."""
+    def _scalars(self, lines: FloatArray, cell: Neighbourhoods) -> _Covariances:
+        """The covariances of each row of `lines`, by sorting."""
         if not self._outcome.sortable:
             xy, yy = scalar_vector_covariances(
                 lines.take(cell.rows, axis=1), self._outcome.values[cell.rows], cell.weights
@@ -140,15 +167,29 @@ class DistanceScorer:
         yy = _factor_variance(self._outcome, cell) if self._outcome.is_factor else parts[0][1, -1]
         return np.sum([part[0, :-1] for part in parts], axis=0), parts[0][1, :-1], yy
 
-    def _dense(self, xs: Sequence[FloatArray]) -> FloatArray:
-        scores = np.zeros(len(xs))
-        for cell in self._cells:
-            inside, y = [x[cell.rows] for x in xs], self._outcome.values[cell.rows]
-            batches = cell.batches(_DENSE_BATCH)
-            parts = [dense_covariances(inside, y, weights, anchors) for anchors, weights in batches]
-            xy, xx, yy = np.concatenate(parts, axis=-1)
-            scores += _mean_ratio(xy, xx, yy, cell)
-        return scores
+    def _dense(self, xs: Sequence[FloatArray], cell: Neighbourhoods) -> _Covariances:
+        """The covariances of each matrix in `xs`, which has the cell's rows, from distance matrices."""
+        y = self._outcome.points(cell.rows)
+        parts = [
+            dense_covariances(xs, y, weights, anchors) for anchors, weights in cell.batches(_DENSE_BATCH)
+        ]
+        xy, xx, yy = np.concatenate(parts, axis=-1)
+        return xy, xx, yy[0]
+
+    def _chance_moments(
+        self, with_rows: chance.RowCovariances, xx: FloatArray, yy: FloatArray, cell: Neighbourhoods
+    ) -> FloatArray:
+        """The cell's part in the chance moments of some variables, and in those of a normal column."""
+        if (first := int(cell.rows[0])) not in self._backgrounds:
+            outcome, parts = self._outcome.with_rows(cell.rows), []
+            for _, weights in cell.batches(LANES):
+                variance = chance.factor_variance(weights)
+                parts.append([variance, outcome(weights)[0], chance.normal_overlap(weights, variance)])
+            self._backgrounds[first] = np.hstack(parts)
+        variance, outcome_with_rows, normal = self._backgrounds[first]
+        x = _ratio(np.hstack([with_rows(weights) for _, weights in cell.batches(LANES)]), xx, variance)
+        y = _ratio(outcome_with_rows, yy, variance)
+        return np.array([chance.chance_moments(k, y, cell.mass) for k in np.broadcast_arrays(x, normal)])
 
 
 def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) -> FloatArray:
@@ -167,18 +208,18 @@ def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) 
 
 
 def _factor_variance(factor: Variable, cell: Neighbourhoods) -> FloatArray:
-    """The sum of the squared covariances of all pairs of dummies, in each neighbourhood."""
     dummies = factor.values[cell.rows]
-    shares = np.vstack([weights @ dummies for _, weights in cell.batches(LANES)])
-    # Summing the other levels, and not subtracting from the total, is exact when one share is nearly 1.
-    others = 1 - np.eye(shares.shape[1])
-    return (shares**2 * ((shares @ others) ** 2 + shares**2 @ others)).sum(axis=1)
+    return chance.factor_variance(np.vstack([weights @ dummies for _, weights in cell.batches(LANES)]))
+
+
+def _ratio(xy: FloatArray, xx: FloatArray, yy: FloatArray) -> FloatArray:
+    scale = np.sqrt(np.maximum(xx, 0)) * np.sqrt(np.maximum(yy, 0))
+    return np.divide(xy, scale, out=np.zeros_like(xy), where=scale > 0).clip(0, 1)
 
 
 def _mean_ratio(xy: FloatArray, xx: FloatArray, yy: FloatArray, cell: Neighbourhoods) -> FloatArray:
     """The mean local correlation; infinite where it changes too sharply for the cell's quadrature rule."""
-    scale = np.sqrt(np.maximum(xx, 0)) * np.sqrt(np.maximum(yy, 0))
-    ratios = np.divide(xy, scale, out=np.zeros_like(xy), where=scale > 0).clip(0, 1)
+    ratios = _ratio(xy, xx, yy)
     doubt = np.abs(ratios @ cell.checks).sum(axis=-1)
     return np.where(doubt > TOLERANCE * cell.mass.sum(), np.inf, ratios @ cell.mass)
 

@@ -21,7 +21,7 @@ def test_a_write_that_fails_half_way_leaves_the_earlier_file(results, tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
     try:
-        with pytest.raises(OSError, match="too large.*fit'"):
+        with pytest.raises(OSError, match=r"too large.*fit'"):
             results.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
