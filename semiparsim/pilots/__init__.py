@@ -7,8 +7,7 @@ from semiparsim.pilots.lasso import Lasso
 from semiparsim.pilots.monotone import Monotone
 from semiparsim.pilots.plan_vershynin import PlanVershynin
 from semiparsim.pilots.protocol import Pilot, PilotRun
-from semiparsim.pilots.run import run_pilot
-from semiparsim.pilots.screened import Screened
+from semiparsim.pilots.screened import Screened, run_pilot
 from semiparsim.pilots.second_order import SecondOrder
 from semiparsim.pilots.sir import LassoSIR
 from semiparsim.sample import Sample

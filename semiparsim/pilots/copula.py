@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.exceptions import check_choice
 from semiparsim.pilots.copula_score import Score, estimate_score, has_heavy_ties
 from semiparsim.pilots.horowitz_hardle import DiscretePart
 from semiparsim.pilots.options import check_count, check_level
+from semiparsim.pilots.threshold_plot import draw_threshold_path
 from semiparsim.pilots.thresholds import (
     RULES,
     CrossValidation,
@@ -70,8 +72,6 @@ class CopulaDetails:
 
     def plot_path(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the coefficients and the cross-validated error against the threshold, on `ax` if given."""
-        from semiparsim.reporting.threshold_path import draw_threshold_path
-
         return draw_threshold_path(self.path, ax)
 
 
@@ -112,8 +112,7 @@ class CopulaScore:
     link_bandwidth: float | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold not in RULES:
-            raise ValueError(f"Unknown threshold {self.threshold!r}. Choose from {RULES}.")
+        check_choice("threshold", self.threshold, RULES)
         if self.first_lam is not None and self.threshold != "adaptive":
             raise ValueError('first_lam is used only with threshold="adaptive".')
         if not 0 <= self.trim < 0.5:

@@ -12,6 +12,7 @@ from semiparsim.stats.bandwidth import normal_reference, robust_scales, sheather
 from semiparsim.stats.clime import solve_clime
 from semiparsim.stats.kendall import kendall_matrix
 from semiparsim.stats.moments import standardize
+from semiparsim.stats.screening.linear import unit_columns
 from semiparsim.stats.smoothing import kernel_densities
 
 _ROUNDING = 1e-9
@@ -20,31 +21,17 @@ _HEAVY_TIES = 0.1  # the share of rows that repeat a value
 
 @dataclass(frozen=True)
 class Score:
-    """The gradient of the log density of continuous columns, and the estimates that it is built from.
+    """The gradient of the log density of continuous columns, and its parts; see `CopulaDetails`."""
 
-    Attributes
-    ----------
-    values : ndarray of shape (n, q)
-        The score at each row, in the inverse units of the columns.
-    kept : ndarray of shape (n, q)
-        False where a value is trimmed.
-    bandwidths : ndarray of shape (q,)
-        Of the marginal densities, in the units of the columns.
-    correlation, precision : ndarray of shape (q, q)
-        The copula's correlation matrix, and its inverse by CLIME.
-    bounds : ndarray of shape (q,)
-        CLIME's bound, or the smallest feasible one where that is larger.
-    """
-
-    values: FloatArray
-    kept: BoolArray
+    values: FloatArray  # (n, q), in the inverse units of the columns
+    kept: BoolArray  # (n, q), False where a value is trimmed
     bandwidths: FloatArray
     correlation: FloatArray
     precision: FloatArray
     bounds: FloatArray
 
     def derivative_terms(self, y: FloatArray, weights: FloatArray) -> FloatArray:
-        """Each row's part in the average derivative of `y`, which is their column sum."""
+        """Each row's term in the average derivative, ``-mean((y - mean(y)) score)``, less trimmed values."""
         share = weights / weights.sum()
         return (share * (share @ y - y))[:, None] * (self.values * self.kept)
 
@@ -60,6 +47,9 @@ def estimate_score(
     rough: bool = False,
 ) -> Score:
     """Liu and Tao's equation (2.1) on columns that are not constant.
+
+    With marginal densities f, normal scores z and the copula's precision matrix P, the score of column j is
+    ``f_j' / f_j + (z - P z)_j f_j / phi(z_j)``.
 
     `lam` and `bandwidths`, in standard deviations, default to the paper's. `coarse` marks the columns
     that had heavy ties before an adjustment hid them. A `rough` score needs no compiled kernel: it
@@ -86,8 +76,11 @@ def estimate_score(
 
     normal = by_row(special.ndtri(levels))
     # Counts of pairs take no weights; the normal scores estimate the same matrix.
-    by_pairs = not rough and np.ptp(weights) < _ROUNDING * weights.max()
-    correlation = np.sin(np.pi / 2 * kendall_matrix(standard)) if by_pairs else _correlation(normal, weights)
+    if not rough and np.ptp(weights) < _ROUNDING * weights.max():
+        correlation = np.sin(np.pi / 2 * kendall_matrix(standard))
+    else:
+        unit = unit_columns(normal, weights)
+        correlation = unit.T @ unit
     lam = np.sqrt(np.log(q) / n) if lam is None else lam
     solve = partial(_ridge_inverse, n=n) if rough else partial(solve_clime, lam=lam)
     precision, bounds, twins = _invert(correlation, solve)
@@ -120,17 +113,13 @@ def _ridge_inverse(correlation: FloatArray, n: int) -> tuple[FloatArray, FloatAr
     return inverse, np.abs(correlation @ inverse - identity).max(axis=0)
 
 
-def _correlation(x: FloatArray, weights: FloatArray) -> FloatArray:
-    scores = standardize(x, weights).values * np.sqrt(weights / weights.sum())[:, None]
-    return scores.T @ scores
-
-
 def _invert(
     correlation: FloatArray, solve: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The precision matrix and bounds from `solve`, and how many columns have each column's ranks.
 
-    Such twins, like age and its square, are one variable to the copula. They share its score equally.
+    Columns with equal ranks, like age and its square, would make the matrix singular. They enter it once,
+    and share that variable's score equally.
     """
     same = np.abs(correlation) > 1 - 1e-13
     first, twins = same.argmax(axis=1), same.sum(axis=1)

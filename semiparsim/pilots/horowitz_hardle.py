@@ -149,13 +149,16 @@ def _groups(column: FloatArray) -> list[IntArray]:
 
 
 def _halves(column: FloatArray, active: BoolArray, weights: FloatArray) -> list[IntArray]:
-    """The inactive rows, and the active ones below and above their mean, whose shifts differ by a slope."""
+    """Three groups: the inactive rows, and the active ones below and above their mean of `column`."""
     side = np.sign((column - np.average(column, weights=weights * active)).round(9))
     return _groups(np.where(active, side, 2))
 
 
 def _find_interactions(x: FloatArray, discrete: IntArray, continuous: IntArray) -> list[Interaction]:
-    """The columns that are constant on a group of a discrete column, beyond what chance would give."""
+    """The columns that are constant on a group of a discrete column.
+
+    For m rows that share a value with frequency f, the chance of that, f^(m - 1), must be below 1e-6.
+    """
     groups = sorted((rows for j in discrete for rows in _groups(x[:, j])), key=len, reverse=True)
     active = {}
     for j in continuous:

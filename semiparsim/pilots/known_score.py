@@ -60,7 +60,10 @@ class KnownScore:
 
 
 def shrunken_means(terms: FloatArray) -> FloatArray:
-    """Column means, less the most that noise would give. The clearest one keeps at least half its size."""
+    """Column means, soft-thresholded at ``min(sqrt(2 log p), max |z| / 2)`` standard errors.
+
+    The first is the largest z that p columns of noise would give. The second keeps one mean from zero.
+    """
     n, p = terms.shape
     _, means, spread = standardize(terms)
     errors = spread / np.sqrt(n)

@@ -23,7 +23,11 @@ class LinkCurves:
         self._trend = abs(np.average(index * y, weights=weights))
 
     def shift(self, rows: IntArray) -> float:
-        """Remark 2.1's ``(J(1) - J(0)) / (c1 - c0)`` for `rows` against the rest; NaN without overlap."""
+        """How far the link of `rows` is shifted along the index from the rest's; NaN without overlap.
+
+        It is ``(J(1) - J(0)) / (c1 - c0)``, as in Liu and Tao's remark 2.1. J is the integral of a side's
+        curve, clipped to [c0, c1], over the range of the index that both sides cover.
+        """
         bins = Bins(self._bins.left[rows], self._bins.share[rows], self._bins.edges)
         inside = np.array([bins.totals(self.weights[rows]), bins.totals(self.weights[rows] * self._y[rows])])
         sides = [inside, self._totals - inside]
@@ -41,14 +45,14 @@ class LinkCurves:
         curves = np.array([self._fit(side, points, bandwidth) for side in sides])
         bottom, top = curves.mean(axis=0).min(), curves.mean(axis=0).max()
         integrals = curves.clip(bottom, top).mean(axis=1) * (high - low)
-        # Where the link is flat the ratio is noise, and a floor on the band keeps the step short.
+        # c1 - c0 is at least half of the linear trend's rise, since a flat link would divide by noise.
         return float((integrals[0] - integrals[1]) / max(top - bottom, self._trend * (high - low) / 2))
 
     def _fit(self, binned: FloatArray, points: FloatArray, bandwidth: float) -> FloatArray:
         """The curve at `points`, from the weights and the weighted outcomes at the nodes."""
         bandwidth = max(bandwidth, self._nodes[1] - self._nodes[0])
         offsets = (self._nodes - points[:, None]) / bandwidth
-        # The faint floor bridges gaps in the data with a straight line.
+        # The 1e-6 gives all rows a little weight, so the fit is a straight line where there are none.
         kernel = np.exp(-(offsets**2) / 2) + 1e-6
         (s0, y0), (s1, y1) = binned @ kernel.T, binned @ (kernel * offsets).T
         s2 = binned[0] @ (kernel * offsets**2).T

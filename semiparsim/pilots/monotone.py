@@ -62,7 +62,7 @@ class _Descent:
     share: FloatArray
 
     def choose_size(self, direction: FloatArray) -> _Isotonic:
-        """Descend at growing sizes, each from the last solution."""
+        """The size k with the least extended BIC, ``n log(loss) + k log(n p)``; each starts from the last."""
         p = len(direction)
         rows = 1 / float(self.share @ self.share)
         price = np.log(rows) + np.log(p)

@@ -1,6 +1,6 @@
-"""A pilot that sees only the columns that pass a screen."""
+"""Run a pilot on the columns that pass a screen, by request or because the sample is too wide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,19 @@ from numpy.typing import ArrayLike
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.parallel import Workers
+from semiparsim.pilots.copula import CopulaScore
 from semiparsim.pilots.protocol import Pilot, PilotRun
 from semiparsim.pilots.registry import resolve_pilot
+from semiparsim.pilots.run import is_named, on_columns, run_unscreened
+from semiparsim.pilots.second_order import SecondOrder
 from semiparsim.sample import Sample
-from semiparsim.screening.candidates import Candidates
-from semiparsim.screening.methods import CodedColumns, Problem, checked_method, default_size
 from semiparsim.stats.inputs import finite_array
+from semiparsim.stats.screening.candidates import Candidates
+from semiparsim.stats.screening.methods import CodedColumns, Problem, checked_method, default_size
 
 _TIED = 1e-10
+_MAX_COLUMNS = 2_000
+_COPULA_START_COLUMNS = 100  # its cost grows with the square of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +61,11 @@ class Screened:
 
     def start(self, sample: Sample) -> FloatArray:
         """The same from the inner pilot's quick start."""
-        return self._run(sample, as_start=True).direction
+        return run_pilot(self, sample, as_start=True, workers=Workers()).direction
 
     def inspect(self, sample: Sample) -> PilotRun:
         """The `direction`, the number of columns kept (`screened_to`) and the inner pilot's `details`."""
-        return self._run(sample, as_start=False)
+        return run_pilot(self, sample, as_start=False, workers=Workers())
 
     def columns(self, sample: Sample, workers: Workers | None = None) -> IntArray:
         """The sorted positions of the columns that the inner pilot sees."""
@@ -78,12 +83,6 @@ class Screened:
         scores, _ = problem.solve(self._method(), size, self.bandwidth, workers or Workers())
         return np.union1d(others[_best(scores, size)], np.flatnonzero(is_given))
 
-    def _run(self, sample: Sample, *, as_start: bool) -> PilotRun:
-        # Imported here because run_pilot, which narrows the sample, itself uses this class.
-        from semiparsim.pilots.run import run_pilot
-
-        return run_pilot(self, sample, as_start=as_start, workers=Workers())
-
     def _method(self) -> str:
         return checked_method(self.method, self.size, self.bandwidth, conditional=self.given is not None)
 
@@ -97,6 +96,32 @@ class Screened:
                 "Names of columns work only through a model's fit or fit_pilot."
             )
         return finite_array(self.given, "given", ndim=(1, 2)).reshape(n, -1)
+
+
+def run_pilot(pilot: str | Pilot, sample: Sample, *, as_start: bool, workers: Workers) -> PilotRun:
+    """Run `pilot`, after a screen if the sample is too wide for it.
+
+    With `as_start`, a rough direction is enough: the named pilots see a limited number of rows,
+    skip their cross-validation, and may give zeros.
+    """
+    pilot = resolve_pilot(pilot)
+    screen = pilot if isinstance(pilot, Screened) else _automatic_screen(pilot, sample, as_start)
+    if screen is None:
+        return run_unscreened(pilot, sample, as_start)
+    columns = screen.columns(sample, workers)
+    run = on_columns(
+        lambda narrow: run_pilot(screen.pilot, narrow, as_start=as_start, workers=workers), sample, columns
+    )
+    return replace(run, screened_to=run.screened_to or len(columns))
+
+
+def _automatic_screen(pilot: Pilot, sample: Sample, as_start: bool) -> Screened | None:
+    # A correlation screen would drop the very columns that the second-order pilot looks for.
+    if not is_named(pilot) or isinstance(pilot, SecondOrder):
+        return None
+    n, p = sample.exog.shape
+    limit = _COPULA_START_COLUMNS if as_start and isinstance(pilot, CopulaScore) else _MAX_COLUMNS
+    return Screened(pilot, method="sis", size=min(n, limit // 2)) if p > limit else None
 
 
 def _equal_to_any(x: FloatArray, given: FloatArray) -> BoolArray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from semiparsim._axes import axes_or_new, figure_of
 from semiparsim._typing import FloatArray
 from semiparsim.reporting.escaping import for_plot
 
@@ -16,15 +17,6 @@ _BINS = 25
 _ROWS_PER_BIN = 8
 _RUG_MARKS = 400
 _LABEL_LENGTH = 40
-
-
-def axes_or_new(ax: "Axes | None", height: float = 4.2) -> "Axes":
-    """`ax`, or the axes of a new figure that is `height` inches high."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(6.4, height), layout="constrained")[1]
 
 
 def plain_label(name: str) -> str:
@@ -48,16 +40,9 @@ def draw_data(ax: "Axes", index: FloatArray, outcome: FloatArray, weights: Float
     count = int(np.clip(len(index) // _ROWS_PER_BIN, 1, _BINS))
     edges = np.unique(ordered[np.arange(1, count) * len(index) // count])
     bins = np.searchsorted(edges, index, side="right")
-    total, x, y = (np.bincount(bins, weights * values) for values in (1.0, index, outcome))
-    filled = total > 0
-    ax.plot(
-        x[filled] / total[filled],
-        y[filled] / total[filled],
-        "o",
-        color="0.2",
-        markersize=4,
-        label="Binned data",
-    )
+    sums = np.array([np.bincount(bins, weights * values) for values in (1.0, index, outcome)])
+    total, x, y = sums[:, sums[0] > 0]
+    ax.plot(x / total, y / total, "o", color="0.2", markersize=4, label="Binned data")
     marks = ordered[np.linspace(0, len(index) - 1, min(len(index), _RUG_MARKS)).round().astype(int)]
     low, high = ax.get_xlim()
     marks = marks[(marks >= low) & (marks <= high)]
@@ -79,8 +64,3 @@ def draw_estimates(ax: "Axes | None", table: pd.DataFrame, label: str, out_of: i
     if len(table) < out_of:
         ax.set_title(f"The {len(table)} most significant of {out_of:,}")
     return figure_of(ax)
-
-
-def figure_of(ax: "Axes") -> "Figure":
-    """The whole figure, also when `ax` is in a subfigure."""
-    return ax.figure.figure

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from semiparsim.reporting.plots import axes_or_new, figure_of, plain_label
+from semiparsim._axes import axes_or_new, figure_of
+from semiparsim.reporting.plots import plain_label
 from semiparsim.reporting.summary import TextSummary, format_number
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LABEL_STEP = 0.06  # of the axes' height
+_MARKS = [(True, "Selected", "o", 4, "C0"), (False, "Left out", ".", 3, "0.55")]
 
 
 def summarize_scores(
@@ -32,24 +34,10 @@ def summarize_scores(
 def draw_scores(ax: "Axes | None", table: pd.DataFrame, named: int, score_name: str) -> "Figure":
     """Scores against rank on a log scale, which spreads out the best ones. The first `named` get labels."""
     ax = axes_or_new(ax)
-    chosen, rest = table[table["selected"]], table[~table["selected"]]
-    ax.plot(
-        chosen["rank"].to_numpy(),
-        chosen["score"].to_numpy(),
-        "o",
-        markersize=4,
-        color="C0",
-        label=f"Selected ({len(chosen):,})",
-    )
-    if len(rest):
-        ax.plot(
-            rest["rank"].to_numpy(),
-            rest["score"].to_numpy(),
-            ".",
-            markersize=3,
-            color="0.55",
-            label=f"Left out ({len(rest):,})",
-        )
+    for selected, label, marker, size, color in _MARKS:
+        if len(part := table[table["selected"] == selected]):
+            points = part[["rank", "score"]].to_numpy().T
+            ax.plot(*points, marker, markersize=size, color=color, label=f"{label} ({len(part):,})")
     top = 1.15 * table["score"].max() or 1
     ax.set(xscale="log", xlabel="Rank", ylabel=score_name.capitalize(), ylim=(0, top))
     ax.xaxis.set_major_formatter("{x:,.0f}")

@@ -8,8 +8,8 @@ from semiparsim.exceptions import ColumnError, listing
 from semiparsim.formula.environment import caller_namespace
 from semiparsim.parallel import Workers
 from semiparsim.screening.inputs import Inputs
-from semiparsim.screening.methods import checked_method, default_size
 from semiparsim.screening.results import ScreeningResults
+from semiparsim.stats.screening.methods import checked_method, default_size
 
 
 def screen(

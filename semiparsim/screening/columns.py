@@ -22,7 +22,7 @@ from semiparsim.frames.convert import (
 from semiparsim.frames.table import suggestion
 from semiparsim.frames.text import check_levels, check_spelling
 from semiparsim.limits import require_memory
-from semiparsim.screening.candidates import shifted_floats
+from semiparsim.stats.screening.candidates import shifted_floats
 
 
 @dataclass(frozen=True)

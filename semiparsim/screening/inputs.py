@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semiparsim._typing import BoolArray, IntArray
+from semiparsim._typing import IntArray
 from semiparsim.exceptions import listing
 from semiparsim.formula.evaluate import evaluate_formula
 from semiparsim.frames.convert import complete_rows
 from semiparsim.frames.rows import Rows
 from semiparsim.frames.table import Table
 from semiparsim.parallel import Workers
-from semiparsim.screening.candidates import Candidates, shifted_floats
 from semiparsim.screening.columns import LabelledColumns
-from semiparsim.screening.methods import CodedColumns, Problem, dummies
+from semiparsim.stats.screening.candidates import Candidates, shifted_floats
+from semiparsim.stats.screening.methods import CodedColumns, Problem, dummies
 
 _MIN_ROWS = 4
 
@@ -95,7 +95,7 @@ class Inputs:
             complete &= ~self.candidates.incomplete_rows(workers)
         if (n := int(complete.sum())) < _MIN_ROWS:
             raise ValueError(f"Screening needs at least {_MIN_ROWS} complete rows; the data have {n}.")
-        outcome, given = (_coded(columns, complete) for columns in (self.outcome, self.given))
+        outcome, given = (CodedColumns(c.values[complete], c.categorical) for c in (self.outcome, self.given))
         if (constant := (outcome.values == outcome.values[0]).all(axis=0)).any():
             raise ValueError(f"The outcome {listing(self.outcome.labels[constant])} is constant.")
         candidates = self.candidates if complete.all() else replace(self.candidates, rows=complete)
@@ -117,10 +117,6 @@ def _column_keys(given: Any, labels: pd.Index, n: int) -> list[Any] | None:
 def _on_rows(columns: LabelledColumns, rows: Rows, what: str) -> LabelledColumns:
     values = shifted_floats(np.asarray(columns.values))
     return replace(columns, values=values[rows.locate(columns.index, len(values), what)], index=None)
-
-
-def _coded(columns: LabelledColumns, rows: BoolArray) -> CodedColumns:
-    return CodedColumns(columns.values[rows], columns.categorical)
 
 
 def _grouped(columns: LabelledColumns, screened: IntArray, codes: IntArray) -> tuple[Candidates, pd.Index]:

@@ -79,11 +79,12 @@ class ScreeningResults:
 
     def summary(self, top: int | None = None) -> "TextSummary":
         """The settings and the `top` best variables; by default the selected ones, up to 50."""
+        widths = [] if self.bandwidth is None else self.bandwidth.tolist()
         facts = [
             ("Dep. Variable", ", ".join(map(str, self.outcome_names))),
             ("Method", self.method.upper()),
             ("Given", ", ".join(map(str, self.given_names)) or "none"),
-            ("Bandwidth", ", ".join(f"{h:.3g}" if h else "exact" for h in self._widths) or "none"),
+            ("Bandwidth", ", ".join(f"{h:.3g}" if h else "exact" for h in widths) or "none"),
             ("No. Observations", f"{self.nobs:,}"),
             ("Rows dropped", f"{self.dropped:,}"),
             ("Variables", f"{len(self.names):,}"),
@@ -99,10 +100,6 @@ class ScreeningResults:
     @cached_property
     def _order(self) -> IntArray:
         return np.argsort(-self._scores.round(_DECIMALS), kind="stable")
-
-    @property
-    def _widths(self) -> list[float]:
-        return [] if self.bandwidth is None else self.bandwidth.tolist()
 
     @property
     def _score_name(self) -> str:

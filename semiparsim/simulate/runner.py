@@ -2,9 +2,9 @@
 
 import time
 import zlib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,7 @@ from semiparsim.simulate.measures import measure
 from semiparsim.simulate.truth import Truth
 
 Estimator = Callable[[Draw], Any]
-
-
-@dataclass(frozen=True)
-class _Study:
-    designs: dict[str, Any]
-    truths: dict[str, Truth]
-    estimators: Mapping[str, Estimator]
-    random_state: int
-    record_failures: bool
+Trial = Callable[[Any, str, int, np.random.Generator], list[Any]]
 
 
 def monte_carlo(
@@ -63,18 +55,32 @@ def monte_carlo(
     DataFrame
         One row per design, replication and estimator. :doc:`/simulate` describes the columns.
     """
-    check_count("replications", replications, 1)
-    check_count("random_state", random_state, 0)
-    workers = Workers(n_jobs, progress)
     estimators = {"default": SingleIndex()} if estimators is None else estimators
     if not isinstance(estimators, Mapping) or not estimators or not all(map(callable, estimators.values())):
         raise TypeError("estimators must be a dict from labels to functions of a Draw.")
     labelled = _labelled(designs)
-    truths = {label: design.truth for label, design in labelled.items()}
-    study = _Study(labelled, truths, estimators, random_state, record_failures)
-    tasks = [(label, number) for label in labelled for number in range(replications)]
-    batches = workers.map(_replicate, study, tasks, label="Replications", prefer="processes")
-    return pd.DataFrame([row for batch in batches for row in batch])
+    cases = [(label, (design, design.truth)) for label, design in labelled.items()]
+    trial = partial(_trial, estimators, record_failures)
+    return pd.DataFrame(replicate(trial, cases, replications, random_state, Workers(n_jobs, progress)))
+
+
+def replicate(
+    trial: Trial, cases: Sequence[tuple[str, Any]], replications: int, random_state: int, workers: Workers
+) -> list[Any]:
+    """The rows of ``trial(case, label, number, rng)`` for each labelled case and each replication."""
+    check_count("replications", replications, 1)
+    check_count("random_state", random_state, 0)
+    tasks = list(product(range(len(cases)), range(replications)))
+    study = trial, cases, random_state
+    batches = workers.map(_run_trial, study, tasks, label="Replications", prefer="processes")
+    return [row for batch in batches for row in batch]
+
+
+def _run_trial(study: tuple[Trial, Sequence[tuple[str, Any]], int], task: tuple[int, int]) -> list[Any]:
+    (trial, cases, random_state), (place, number) = study, task
+    label, case = cases[place]
+    rng = np.random.default_rng([random_state, zlib.crc32(str(label).encode()), number])
+    return trial(case, label, number, rng)
 
 
 def _labelled(designs: Any) -> dict[str, Any]:
@@ -93,23 +99,23 @@ def _labelled(designs: Any) -> dict[str, Any]:
     return labelled
 
 
-def _replicate(study: _Study, task: tuple[str, int]) -> list[dict[str, Any]]:
-    label, number = task
-    design = study.designs[label]
-    rng = np.random.default_rng([study.random_state, zlib.crc32(str(label).encode()), number])
+def _trial(
+    estimators: Mapping[str, Estimator], record_failures: bool, case: Any, label: str, number: int, rng: Any
+) -> list[Any]:
+    design, truth = case
     data, fresh = _read_only(design.draw(rng)), cache(lambda: _read_only(design.draw(rng)))
     rows = []
-    for name, estimator in study.estimators.items():
+    for name, estimator in estimators.items():
         row: dict[str, Any] = {"design": label, "estimator": name, "replication": number}
         try:
-            row |= _assess(estimator, data, study.truths[label], fresh)
+            row |= _assess(estimator, data, truth, fresh)
             failure = None
         except Exception as error:
-            if not study.record_failures:
+            if not record_failures:
                 error.add_note(f"In estimator {name!r}, design {label!r}, replication {number}.")
                 raise
             failure = f"{type(error).__name__}: {error}"
-        rows.append(row | {"failure": failure} if study.record_failures else row)
+        rows.append(row | {"failure": failure} if record_failures else row)
     return rows
 
 
@@ -117,9 +123,8 @@ def _assess(estimator: Estimator, data: Draw, truth: Truth, fresh: Callable[[], 
     start = time.perf_counter()
     answer = estimator(data)
     seconds = time.perf_counter() - start
-    return measure(answer if isinstance(answer, Answer) else Answer(answer), truth, fresh) | {
-        "seconds": seconds
-    }
+    measures = measure(answer if isinstance(answer, Answer) else Answer(answer), truth, fresh)
+    return measures | {"seconds": seconds}
 
 
 def _read_only(data: Draw) -> Draw:

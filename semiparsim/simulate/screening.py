@@ -1,8 +1,8 @@
 """Designs and measures for screening, after the supplement to Wen, Pan, Huang and Wang (2018)."""
 
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,11 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from semiparsim._typing import FloatArray
+from semiparsim.exceptions import check_choice
 from semiparsim.parallel import Workers
 from semiparsim.pilots.options import check_count
 from semiparsim.screening import screen
-from semiparsim.screening.methods import METHODS, default_size
 from semiparsim.simulate.covariates import Covariates
+from semiparsim.simulate.runner import replicate
+from semiparsim.stats.screening.methods import METHODS, default_size
 
 # What each model adds to 3 x1 + 1.5 x2, from x5 and the confounder.
 _MODELS: dict[str, Callable[[FloatArray, FloatArray], FloatArray]] = {
@@ -63,8 +65,7 @@ class ScreeningDesign:
     active: ClassVar[tuple[int, ...]] = (0, 1, 4)
 
     def __post_init__(self) -> None:
-        if self.model not in _MODELS:
-            raise ValueError(f"Unknown model {self.model!r}. Use one of {', '.join(map(repr, _MODELS))}.")
+        check_choice("model", self.model, _MODELS)
         check_count("p", self.p, 5)
         check_count("n", self.n, 4)
         Covariates(correlation=self.correlation)
@@ -122,27 +123,17 @@ def screening_study(
         One row per ``design``, ``method`` and ``replication``, with the ``minimum_size`` and whether the
         default selection ``included`` every active column.
     """
-    check_count("replications", replications, 1)
-    check_count("random_state", random_state, 0)
-    listed = list(designs) if isinstance(designs, Iterable) else [designs]
-    study = listed, [methods] if isinstance(methods, str) else list(methods), random_state
-    tasks = [(place, number) for place in range(len(listed)) for number in range(replications)]
-    batches = Workers(n_jobs, progress).map(
-        _replicate, study, tasks, label="Replications", prefer="processes"
-    )
-    columns = ["design", "method", "replication", "minimum_size", "included"]
-    return pd.DataFrame([row for batch in batches for row in batch], columns=columns)
+    cases = [(design.name, design) for design in (designs if isinstance(designs, Iterable) else [designs])]
+    trial = partial(_trial, [methods] if isinstance(methods, str) else list(methods))
+    rows = replicate(trial, cases, replications, random_state, Workers(n_jobs, progress))
+    return pd.DataFrame(rows, columns=["design", "method", "replication", "minimum_size", "included"])
 
 
-def _replicate(study: tuple[list[Any], list[str], int], task: tuple[int, int]) -> list[tuple[Any, ...]]:
-    (designs, methods, random_state), (place, number) = study, task
-    design = designs[place]
-    endog, exog, given = design.draw(
-        np.random.default_rng([random_state, zlib.crc32(design.name.encode()), number])
-    )
+def _trial(methods: list[str], design: Any, label: str, number: int, rng: Any) -> list[Any]:
+    endog, exog, given = design.draw(rng)
     rows = []
     for method in methods:
         result = screen(endog, exog, given if method == "cdc" else None, method)
         size = minimum_model_size(result.ranking, design.active)
-        rows.append((design.name, method, number, size, size <= result.size))
+        rows.append((label, method, number, size, size <= result.size))
     return rows

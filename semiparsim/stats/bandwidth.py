@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.exceptions import check_choice
 from semiparsim.stats.binning import bin_sorted
 from semiparsim.stats.inputs import finite_array
 from semiparsim.stats.moments import standardize
 
 _STEPS = 32  # grid steps to the wider pilot bandwidth
 _REACH = 8 * _STEPS
-_METHODS = ("ste", "dpi")
 
 
 def sheather_jones(x: ArrayLike, method: str = "ste") -> float | FloatArray:
@@ -41,8 +41,7 @@ def sheather_jones(x: ArrayLike, method: str = "ste") -> float | FloatArray:
     Sheather and Jones (1991). A reliable data-based bandwidth selection method for kernel density
     estimation. Journal of the Royal Statistical Society B 53, 683-690.
     """
-    if method not in _METHODS:
-        raise ValueError(f"Unknown method {method!r}. Choose from {_METHODS}.")
+    check_choice("method", method, ("ste", "dpi"))
     array = finite_array(x, "x", [1, 2])
     values, _, scale = standardize(array.reshape(len(array), -1))
     constant = np.flatnonzero(~values.any(axis=0))
@@ -54,12 +53,12 @@ def sheather_jones(x: ArrayLike, method: str = "ste") -> float | FloatArray:
 
 
 def normal_reference(n: int) -> float:
-    """The best bandwidth for the density of `n` standard normal values."""
+    """1.06 n^(-1/5), the best bandwidth for the density of `n` standard normal values."""
     return 1.06 * n**-0.2
 
 
 def robust_scales(samples: FloatArray) -> FloatArray:
-    """The standard deviation of each sorted row, or what its quartiles imply if that is less but not 0."""
+    """min(sd, IQR / 1.349) for each sorted row, or the sd alone where the IQR is 0."""
     quarter, part = divmod((samples.shape[1] - 1) / 4, 1)
     inner = samples[:, -1 - int(quarter)] - samples[:, int(quarter)]
     ranges = (1 - part) * inner + part * (samples[:, -2 - int(quarter)] - samples[:, int(quarter) + 1])
@@ -81,7 +80,10 @@ def sheather_jones_sorted(samples: FloatArray, *, solve: bool = True) -> FloatAr
 def _solve(
     counts: FloatArray, edges: IntArray, n: float, solve: bool, pairs: FloatArray, bandwidths: FloatArray
 ) -> None:
-    """The bandwidth of each stretch of `counts`, in grid steps."""
+    """Solve Sheather and Jones's h = (2 sqrt(pi) n R(f''))^(-1/5) for each stretch of `counts`.
+
+    h is in grid steps. The roughness R(f'') is estimated at a pilot bandwidth, which grows with h^(5/7) if `solve`.
+    """
     scale = _STEPS / 1.23 * n ** (1 / 9)
     for j in range(len(bandwidths)):
         for lag in range(_REACH):

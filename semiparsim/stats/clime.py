@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.exceptions import ConvergenceWarning
+from semiparsim.exceptions import ConvergenceWarning, check_choice
 from semiparsim.limits import require_memory
 from semiparsim.stats.clime_homotopy import follow_columns
 from semiparsim.stats.inputs import finite_array
 
-_SOLVERS = ("homotopy", "cvxopt")
 _TOLERANCE = 1e-7
 
 
@@ -89,8 +88,7 @@ def solve_clime(
         raise ValueError(f"matrix must be square, but has the shape {square.shape}.")
     if not 0 <= lam < np.inf:
         raise ValueError(f"lam must be finite and at least 0, not {lam}.")
-    if solver not in _SOLVERS:
-        raise ValueError(f"Unknown solver {solver!r}. Choose from {_SOLVERS}.")
+    check_choice("solver", solver, ("homotopy", "cvxopt"))
     if solver == "cvxopt" and find_spec("cvxopt") is None:
         raise ImportError('solver="cvxopt" needs that package: pip install cvxopt.')
     require_memory(64 * p**2, f"CLIME on {p:,} columns", "Screen the columns first.")
@@ -147,7 +145,7 @@ def _solve_as_program(matrix: FloatArray, column: int, lam: float) -> tuple[Floa
 
 
 def _smallest_bound(matrix: FloatArray, target: FloatArray) -> float:
-    """The largest entry of the residual that no w can reduce."""
+    """The least feasible bound: the minimum over w of ``max |matrix @ w - e_j|``."""
     vectors, values, _ = np.linalg.svd(matrix)
     span = vectors[:, values > _TOLERANCE * values[0]]  # cvxopt needs constraints of full rank
     constraints = np.column_stack([np.vstack([span, -span]), -np.ones(len(target))])

@@ -108,7 +108,10 @@ class Conditioning:
 
 
 def _default_bandwidth(values: FloatArray, weights: FloatArray, cells: IntArray) -> FloatArray:
-    """Silverman's rule for standardised columns, widened until the median row has a neighbour in reach."""
+    """Silverman's ``0.9 min(1, IQR / 1.34) m^(-1 / (d + 4))``, for d standardised columns and m rows a cell.
+
+    It is widened until the median row has a neighbour within one bandwidth.
+    """
     quartiles = [weighted_quantiles(column, weights, np.array([0.25, 0.75])) for column in values.T]
     spread = np.array([(high - low) / 1.34 or 1.0 for low, high in quartiles]).clip(max=1)
     rule = 0.9 * spread * (len(values) / (cells.max() + 1)) ** (-1 / (values.shape[1] + 4))

@@ -70,7 +70,10 @@ def link_bandwidth(index: FloatArray, y: FloatArray, nodes: int = 401) -> float:
 
 
 def _plug_in(x: FloatArray, y: FloatArray, nodes: int) -> float:
-    """The bandwidth for rows that are sorted by `x`."""
+    """Ruppert, Sheather and Wand's ``(variance / (2 sqrt(pi) n mean(m''^2)))^(1/5)``, for sorted `x`.
+
+    It is a share of the range of `x`. A local cubic estimates m'', and a local line the variance.
+    """
     cut = len(x) // 100
     kept = slice(cut, len(x) - cut) if x[-1 - cut] - x[cut] > 1e-12 else slice(None)
     x, y = x[kept], y[kept].copy()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import ColumnError
 from semiparsim.limits import require_memory
 from semiparsim.parallel import Workers
+from semiparsim.stats.distance_scores import DistanceScorer
+from semiparsim.stats.screening.linear import LinearScorer
 
 _MIN_BLOCKS = 16  # so that the work divides evenly and the bar moves
 _MAX_BLOCK_CELLS = 2**23
@@ -19,19 +21,8 @@ _MAX_CHUNK_CELLS = 2**24
 _COPIES_OF_A_BLOCK = 6
 _SCAN_WIDTH = 4096
 
-
-class Scorer(Protocol):
-    """Scores finite float columns against an outcome that it holds."""
-
-    @property
-    def width(self) -> int:
-        """The number of columns that it scores best at once."""
-
-    def columns(self, x: FloatArray) -> FloatArray:
-        """The score of each column."""
-
-    def group(self, x: FloatArray) -> float:
-        """The score of the columns together."""
+# Each scores `columns` one by one, best `width` at a time, or a `group` of them together.
+Scorer = LinearScorer | DistanceScorer
 
 
 @dataclass(frozen=True)
@@ -42,11 +33,6 @@ class Candidates:
     columns: IntArray
     bounds: IntArray
     rows: BoolArray | None = None  # the rows to use; None for all
-
-    @classmethod
-    def each_column(cls, values: Any) -> "Candidates":
-        """One variable per column."""
-        return cls(values, np.arange(values.shape[1]), np.arange(values.shape[1] + 1))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -4,8 +4,8 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.parallel import Workers
-from semiparsim.screening.candidates import Candidates
-from semiparsim.screening.linear import LinearScorer, PartialCorrelations, unit_columns
+from semiparsim.stats.screening.candidates import Candidates
+from semiparsim.stats.screening.linear import LinearScorer, PartialCorrelations, unit_columns
 
 _MAX_ROUNDS = 10
 _MAX_NEWCOMERS = 100
@@ -20,7 +20,7 @@ def iterated_scores(
     workers: Workers,
 ) -> FloatArray:
     """Each variable's squared partial correlation, given the others that a stepwise search keeps."""
-    # A variable must lower n log(RSS) by about as much as the best of p irrelevant ones would.
+    # A variable must lower n log(RSS) by 2 log p, as the best of p irrelevant ones would, or by BIC's log n.
     penalty = max(2 * np.log(len(candidates)), np.log(len(weights)))
     kept: dict[int, FloatArray] = {}
     kept_scores: dict[int, float] = {}

@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from semiparsim.reporting.plots import axes_or_new, figure_of
+from semiparsim._axes import axes_or_new, figure_of
+from semiparsim.pilots.thresholds import ThresholdPath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from semiparsim.pilots.thresholds import ThresholdPath
 
-
-def draw_threshold_path(path: "ThresholdPath", ax: "Axes | None") -> "Figure":
+def draw_threshold_path(path: ThresholdPath, ax: "Axes | None") -> "Figure":
     """Each coefficient against the level, the chosen level, and the risk on a second axis."""
     ax = axes_or_new(ax)
     chosen = path.coefficients[path.best] != 0

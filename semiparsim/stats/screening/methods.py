@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from semiparsim._typing import BoolArray, FloatArray
+from semiparsim.exceptions import check_choice
 from semiparsim.limits import require_memory
 from semiparsim.parallel import Workers
-from semiparsim.screening.candidates import Candidates
-from semiparsim.screening.iterated import iterated_scores
-from semiparsim.screening.linear import LinearScorer
 from semiparsim.stats.distance_conditioning import Conditioning
 from semiparsim.stats.distance_scores import DistanceScorer, Variable
+from semiparsim.stats.screening.candidates import Candidates
+from semiparsim.stats.screening.iterated import iterated_scores
+from semiparsim.stats.screening.linear import LinearScorer
 
 METHODS = ("sis", "isis", "dc", "cdc")
 
@@ -55,8 +56,7 @@ def checked_method(method: str | None, size: int | None, bandwidth: object, *, c
     """The method to use, after refusing options that it would ignore."""
     if method is None:
         method = "cdc" if conditional else "dc"
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}.")
+    check_choice("method", method, METHODS)
     if method == "cdc" and not conditional:
         raise ValueError("method='cdc' needs given, the variables to condition on. Without them, use 'dc'.")
     if method == "dc" and conditional:

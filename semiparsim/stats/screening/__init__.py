@@ -1,0 +1,1 @@
+"""The screening methods on arrays, for `semiparsim.screen` and for the pilots."""
