@@ -15,7 +15,8 @@ def results(frame):
     return SingleIndexModel.from_formula("y ~ x1 + x2", frame).fit()
 
 
-def test_a_write_that_fails_half_way_leaves_the_earlier_file(results, tmp_path):
+def test_a_write_that_fails_half_way_leaves_the_earlier_file(results, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the limit would cut short an import's cache too
     path = tmp_path / "fit"
     path.write_bytes(b"earlier")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
