@@ -82,7 +82,8 @@ def _solve(
 ) -> None:
     """Solve Sheather and Jones's h = (2 sqrt(pi) n R(f''))^(-1/5) for each stretch of `counts`.
 
-    h is in grid steps. The roughness R(f'') is estimated at a pilot bandwidth, which grows with h^(5/7) if `solve`.
+    h is in grid steps. The roughness R(f'') is estimated at a pilot bandwidth, which grows with
+    h^(5/7) if `solve`.
     """
     scale = _STEPS / 1.23 * n ** (1 / 9)
     for j in range(len(bandwidths)):
