@@ -101,13 +101,15 @@ def from_formula(
     reserved: frozenset[str],
 ) -> ModelData:
     """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and `reserved`."""
-    table = Table.of(data).detached()
+    table = whole = Table.of(data).detached()
     if subset is not None:
         chosen = table.rows.subset(table.lookup(subset, "subset") if isinstance(subset, str) else subset)
         table = table.take(np.isin(table.rows.kept, chosen.kept))
     table, weights, dropped = _weighted_rows(table, options)
     reserved |= table.columns_behind([options.weights, subset if isinstance(subset, str) else None])
-    built = evaluate_formula(formula, table, namespace, missing=options.missing, reserved=reserved)
+    built = evaluate_formula(
+        formula, table, namespace, missing=options.missing, reserved=reserved, whole=whole
+    )
     dropped["missing values"] += int((~built.complete).sum())
     rows = _Complete(
         built.outcome, built.exog, _take(weights, built.complete), built.design, built.table, dropped

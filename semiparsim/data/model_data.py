@@ -146,6 +146,7 @@ class ModelData:
 
     def without_rows(self) -> "ModelData":
         """A copy that holds no row of the user's data."""
+        self.design.require_no_rows(self.nobs)
         return replace(self, observations=None)
 
     def for_statsmodels(self) -> Any:

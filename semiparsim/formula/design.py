@@ -13,8 +13,10 @@ import pandas as pd
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import listing
 from semiparsim.formula.coding import Block
+from semiparsim.formula.environment import holds_rows
 from semiparsim.formula.expression import Expression
 from semiparsim.formula.factors import Values, as_numbers, factor_values, is_missing, level_codes, take_rows
+from semiparsim.formula.mixing import require_replayable
 from semiparsim.formula.syntax import Factor
 from semiparsim.frames.convert import as_frame, complete_rows, is_table, numeric_matrix
 from semiparsim.frames.table import Table
@@ -40,6 +42,9 @@ class ArrayDesign:
     def terms(self) -> dict[str, IntArray]:
         """Each column is a term."""
         return dict(zip(self.names, np.arange(len(self.names))[:, None], strict=True))
+
+    def require_no_rows(self, nobs: int) -> None:
+        """Labels of columns are all that this design holds."""
 
     def build(self, data: Any) -> Built:
         """The columns of new rows. A vector is one row, unless the model has one column."""
@@ -111,6 +116,18 @@ class FormulaDesign:
             *(expression.variables.values() for expression in self.expressions.values())
         )
 
+    def require_no_rows(self, nobs: int) -> None:
+        """Raise if one of the caller's functions or objects would carry rows of data into a saved fit."""
+        for factor, expression in self.expressions.items():
+            parts = {} if expression.environment is None else expression.environment.values
+            for name, value in (parts | {factor.name: expression.states}).items():
+                if holds_rows(value, nobs):
+                    raise ValueError(
+                        f"The data cannot be removed: {name!r} in the formula refers to a data frame "
+                        "or other rows of data, which would be saved with it. Give it only the numbers that "
+                        f"it needs, or add {factor.name!r} to the data as a column, and fit again."
+                    )
+
     def term_spelt(self, text: str) -> str | None:
         """The term that `text` means, with any spaces and order of factors; ``g`` may mean ``C(g)``."""
         wanted = sorted(_bare(text).split(":"))
@@ -123,6 +140,8 @@ class FormulaDesign:
     def build(self, data: Any) -> Built:
         """The columns of new rows."""
         table = Table.of(data)
+        for expression in self.expressions.values():
+            require_replayable(expression, table)
         values = {factor: factor_values(expression, table) for factor, expression in self.expressions.items()}
         complete = np.ones(len(table), dtype=bool)
         for _, gaps in find_gaps(table, list(self.plain), values):

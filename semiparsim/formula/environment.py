@@ -1,16 +1,19 @@
 """The caller's functions and constants that a formula uses."""
 
 import builtins
+import io
 import pickle
 import sys
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy.builtins
 
+SUMMARY_SIZE = 100  # the most values that pass for constants, such as percentiles, and not for rows
+_PLUMBING_SIZE = 30
 _DEFAULTS = {"np": np, "pd": pd} | {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 
 
@@ -25,9 +28,38 @@ def is_builtin(name: str) -> bool:
     return name in _DEFAULTS or hasattr(builtins, name)
 
 
-def builtin(name: str) -> Any:
-    """The value of a name for which `is_builtin` holds."""
-    return _DEFAULTS[name] if name in _DEFAULTS else getattr(builtins, name)
+def builtins_among(names: Iterable[str]) -> dict[str, Any]:
+    """The values of the names for which `is_builtin` holds."""
+    return {name: _DEFAULTS.get(name, vars(builtins).get(name)) for name in names if is_builtin(name)}
+
+
+def holds_rows(value: Any, n: int) -> bool:
+    """Whether a pickle of `value` would hold a data frame, or a collection that may be one of `n` rows.
+
+    The pickler does the search, so it follows just what would be saved: closures, globals, defaults and
+    bound objects, but nothing of a function that is saved by its name.
+    """
+    import cloudpickle
+
+    found = []
+
+    class Search(cloudpickle.Pickler):
+        def persistent_id(self, part: Any) -> int | None:
+            if hasattr(type(part), "columns") or _most_entries(part) >= min(n, SUMMARY_SIZE + 1):
+                found.append(part)
+            # An id keeps the pickler out of `part`. Each of scipy's distributions holds a long seed.
+            return 0 if found or isinstance(part, np.random.RandomState) else None
+
+    Search(io.BytesIO()).dump(value)
+    return bool(found)
+
+
+def _most_entries(part: Any) -> int:
+    if isinstance(part, str | bytes | bytearray | range) or not isinstance(part, Collection):
+        return 0
+    size = max(part.shape, default=0) if hasattr(part, "shape") else len(part)
+    # A function is itself pickled as short tuples and dicts.
+    return 0 if isinstance(part, tuple | dict) and size <= _PLUMBING_SIZE else size
 
 
 class Environment:

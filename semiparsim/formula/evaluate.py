@@ -1,7 +1,7 @@
 """From a formula and a table to the outcome and the design matrix of the complete rows."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from semiparsim.exceptions import listing
 from semiparsim.formula.coding import code_terms, count_columns
 from semiparsim.formula.design import FormulaDesign, find_gaps
 from semiparsim.formula.expression import Expression, Labels
-from semiparsim.formula.factors import Values, factor_values, find_levels, is_missing, take_rows
+from semiparsim.formula.factors import Values, as_variable, factor_values, find_levels, is_missing, take_rows
+from semiparsim.formula.mixing import is_lag, marked_as_mixing, settled
 from semiparsim.formula.syntax import Factor, Term, parse_terms, split_sides
 from semiparsim.frames.convert import missing_error
 from semiparsim.frames.rows import Rows
@@ -54,9 +55,14 @@ def evaluate_formula(
     *,
     missing: str = "drop",
     reserved: Collection[str] = (),
+    whole: Table | None = None,
 ) -> Evaluated:
-    """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and `reserved`."""
+    """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and `reserved`.
+
+    If `data` is a choice of rows from a `whole` table, lags and differences are taken there.
+    """
     table = data if isinstance(data, Table) else Table.of(data)
+    own = set(table.extras)
     left, right = split_sides(formula)
     outcomes = [factor for term in parse_terms(left, table) for factor in term]
     expressions, table = _resolve(outcomes, table, namespace)
@@ -68,9 +74,23 @@ def evaluate_formula(
         raise ValueError(f"The formula {cause}.")
     plain, regressors, table = _resolve_terms(terms, table, namespace)
     expressions |= regressors
-    values, complete, gaps = _evaluate_complete(expressions, plain, table, missing)
-    table = table.take(complete)
+    lagged = {} if whole is None or table.rows.is_whole else _find_lags(expressions, table, whole, namespace)
+    values, complete, gaps = _evaluate_complete(expressions, plain, table, lagged, missing)
+    for factor, expression in regressors.items():
+        regressors[factor] = (
+            marked_as_mixing(expression, lagged[factor])
+            if factor in lagged
+            else settled(expression, table, values[factor], complete)
+        )
+    values = {factor: take_rows(value, complete) for factor, value in values.items()}
+    needed = own | taken | _variables(regressors)  # a frame of the caller's may have served only a summary
+    extras = {name: value for name, value in table.extras.items() if name in needed}
+    table = replace(table, extras=extras).take(complete)
     given = {factor: values[factor] for factor in regressors}
+    # The fitted rows alone cannot give these values again, and the other variables' effects need them.
+    table = table.adding(
+        {factor.name: as_variable(given[factor], table) for factor in given if regressors[factor].mixes_rows}
+    )
     design = _design(terms, regressors, given, len(table))
     return Evaluated(
         outcomes=[column for factor in outcomes for column in _outcome_columns(factor, values[factor])],
@@ -114,14 +134,40 @@ def _resolve(
     return expressions, table
 
 
+def _find_lags(
+    expressions: Mapping[Factor, Expression], table: Table, whole: Table, namespace: Mapping[str, Any]
+) -> dict[Factor, Table]:
+    """The factors that read neighbouring rows, each with its variables on all rows."""
+    lagged = {}
+    for factor, expression in expressions.items():
+        if not expression.is_elementwise:
+            _, source = Expression.resolve(factor, whole, namespace)
+            try:
+                found = is_lag(expression, source)
+            except ValueError:  # the rows left out may hold anything, unless a lag needs them
+                found = is_lag(expression, table)
+            if found:
+                lagged[factor] = source
+    return lagged
+
+
 def _evaluate_complete(
-    expressions: Mapping[Factor, Expression], plain: Sequence[str], table: Table, missing: str
+    expressions: Mapping[Factor, Expression],
+    plain: Sequence[str],
+    table: Table,
+    lagged: Mapping[Factor, Table],
+    missing: str,
 ) -> tuple[dict[Factor, Values], BoolArray, dict[str, int]]:
-    """The factors' values on the complete rows, from which alone the stateful transforms learn."""
+    """The factors' values, and the complete rows, from which alone the stateful transforms learn."""
     complete = np.ones(len(table), dtype=bool)
-    values = {
-        factor: factor_values(expression, table, complete) for factor, expression in expressions.items()
-    }
+
+    def learn(factor: Factor) -> Values:
+        if factor not in lagged:
+            return factor_values(expressions[factor], table, complete)
+        fitted = np.isin(lagged[factor].rows.kept, table.rows.kept[complete])
+        return take_rows(factor_values(expressions[factor], lagged[factor], fitted), table.rows.kept)
+
+    values = {factor: learn(factor) for factor in expressions}
     counts = {}
     for name, gaps in find_gaps(table, plain, values):
         counts[name] = int(gaps.sum())
@@ -137,9 +183,9 @@ def _evaluate_complete(
         )
     for factor, expression in expressions.items():
         if counts and expression.states:
-            values[factor] = factor_values(expression, table, complete)
+            values[factor] = learn(factor)
             complete = complete & ~is_missing(values[factor])
-    return {factor: take_rows(value, complete) for factor, value in values.items()}, complete, counts
+    return values, complete, counts
 
 
 def _design(

@@ -1,5 +1,6 @@
 """The values of a factor: a float matrix, or labels to be coded as dummies."""
 
+import itertools
 import reprlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,34 +10,81 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.formula.comparisons import Comparisons
 from semiparsim.formula.expression import Expression, Labels
 from semiparsim.frames.convert import as_series, numeric_column, numeric_matrix, plain_column, refuse_unusable
 from semiparsim.frames.table import Table
 from semiparsim.frames.text import check_levels, check_spelling
 
 Values = FloatArray | Labels  # an (n, k) matrix, or labels in a Series
+_MOST_GUESSED = 6  # each undecided comparison doubles the runs
 
 
 def factor_values(expression: Expression, table: Table, learn_from: BoolArray | None = None) -> Values:
-    """Evaluate `expression`, and tell numbers from labels by their dtype, as patsy does."""
-    name, result = expression.factor.name, expression.evaluate(table, learn_from)
+    """Evaluate `expression`. A row has no value if that hangs on a comparison with a missing value.
+
+    It does if some guess at the answers of such comparisons changes it. So ``x > 0`` is missing with ``x``,
+    but ``(x > 0) | (z > 0)`` is not where ``z`` is positive, nor is a branch that is not taken.
+    """
+    seen = Comparisons()
+    values = _run(expression, table, seen, learn_from)
+    if not seen.undecided:
+        return values
+    doubtful = np.zeros(len(table), dtype=bool)
+    for rows in seen.undecided.values():
+        doubtful |= rows if np.shape(rows) == doubtful.shape else _incomplete(expression, table)
+    gaps = doubtful & (is_missing(values) | (len(seen.undecided) > _MOST_GUESSED))
+    for answers in itertools.product((True, False), repeat=len(seen.undecided)):
+        if np.array_equal(gaps, doubtful):
+            break
+        try:
+            guessed = _run(expression, table, Comparisons(dict(zip(seen.undecided, answers, strict=True))))
+            gaps |= doubtful & differences(values, guessed)
+        except ValueError:  # such as a guess beyond a spline's knots
+            gaps = doubtful
+    if isinstance(values, Labels):
+        column = values.values.astype(object) if values.values.dtype.kind in "biu" else values.values
+        return replace(values, values=plain_column(column.mask(gaps)))
+    return np.where(gaps[:, None], np.nan, values)
+
+
+def _run(
+    expression: Expression, table: Table, comparisons: Comparisons, learn_from: BoolArray | None = None
+) -> Values:
+    """Run the code once, and tell numbers from labels by their dtype, as patsy does."""
+    name, result = expression.factor.name, expression.evaluate(table, comparisons, learn_from)
     raw = result.values if isinstance(result, Labels) else result
+    if len(table) == 1 and np.ndim(raw) == 0:  # squeeze() leaves a scalar of one row
+        raw = np.atleast_1d(raw)
     if np.shape(raw)[:1] != (len(table),):
         raise ValueError(
             f"{name!r} in the formula must have one value per row; its shape is {np.shape(raw)}."
         )
-    gaps = _hidden_gaps(expression, table)
     if np.ndim(raw) == 2 and np.shape(raw)[1] > 1 and not isinstance(result, Labels):
-        return _with_gaps(numeric_matrix(raw).values, gaps)
+        return numeric_matrix(raw).values
     column = plain_column(_in_row_order(raw, table, name))
-    if not isinstance(result, Labels):
-        if column.dtype.kind in "iuf":
-            return _with_gaps(numeric_column(column, name)[:, None], gaps)
-        refuse_unusable(column, name)
-        result = Labels(column, is_explicit=False)
-    if gaps is not None:
-        column = plain_column(column.astype(object).mask(gaps))
-    return replace(result, values=column)
+    if isinstance(result, Labels):
+        return replace(result, values=column)
+    if column.dtype.kind in "iuf":
+        return numeric_column(column, name)[:, None]
+    refuse_unusable(column, name)
+    return Labels(column, is_explicit=False)
+
+
+def differences(one: Values, other: Values, rows: IntArray | None = None) -> BoolArray:
+    """Where a run of a factor on `rows` of `one` disagrees with it, beyond rounding in single precision."""
+    some = one if rows is None else take_rows(one, rows)
+    a, b = (
+        each.values.to_numpy(object, na_value=None)[:, None] if isinstance(each, Labels) else each
+        for each in (some, other)
+    )
+    if a.shape != b.shape:
+        return np.ones(len(a), dtype=bool)
+    if isinstance(one, Labels) or isinstance(other, Labels):
+        return np.asarray(np.any(a != b, axis=1))
+    # A value near zero may be a difference of large ones, so its own size says little of its rounding.
+    size = np.abs(np.nan_to_num(one[:: 1 + len(one) // 1000], posinf=0, neginf=0)).mean()
+    return np.asarray(~np.isclose(a, b, rtol=1e-6, atol=1e-6 * size, equal_nan=True).all(axis=1))
 
 
 def is_missing(values: Values) -> BoolArray:
@@ -44,11 +92,11 @@ def is_missing(values: Values) -> BoolArray:
     return np.asarray(values.values.isna() if isinstance(values, Labels) else np.isnan(values).any(axis=1))
 
 
-def take_rows(values: Values, mask: BoolArray) -> Values:
-    """The factor on some rows."""
-    if mask.all():
+def take_rows(values: Values, rows: BoolArray | IntArray) -> Values:
+    """The factor on some rows, given by a mask or by positions."""
+    if rows.dtype.kind == "b" and rows.all():
         return values
-    return replace(values, values=values.values[mask]) if isinstance(values, Labels) else values[mask]
+    return replace(values, values=values.values.iloc[rows]) if isinstance(values, Labels) else values[rows]
 
 
 def find_levels(labels: Labels, name: str) -> list[Any]:
@@ -82,6 +130,12 @@ def as_numbers(values: Values, name: str) -> FloatArray:
     return numeric_column(values.values, name)[:, None] if isinstance(values, Labels) else values
 
 
+def as_variable(values: Values, table: Table) -> pd.Series | pd.DataFrame:
+    """The factor's values on the rows of `table`, in a form that the table can hold."""
+    pandas = values.values if isinstance(values, Labels) else pd.DataFrame(values)
+    return pandas.set_axis(table.rows.labels)
+
+
 def _in_row_order(raw: Any, table: Table, name: str) -> pd.Series:
     column = as_series(raw, repr(name))
     if not isinstance(raw, pd.Series) or raw.index.equals(pd.RangeIndex(len(raw))):
@@ -92,14 +146,9 @@ def _in_row_order(raw: Any, table: Table, name: str) -> pd.Series:
     return column.reindex(labels) if is_permuted else column
 
 
-def _hidden_gaps(expression: Expression, table: Table) -> BoolArray | None:
-    """The rows in which a comparison met a missing value, if any."""
-    if not expression.hides_missing:
-        return None
-    operands = [table[name] for name in expression.variables.values()]
-    gaps = np.any([operand.isna() for operand in operands if isinstance(operand, pd.Series)], axis=0)
-    return gaps if gaps.any() else None
-
-
-def _with_gaps(matrix: FloatArray, gaps: BoolArray | None) -> FloatArray:
-    return matrix if gaps is None else np.where(gaps[:, None], np.nan, matrix)
+def _incomplete(expression: Expression, table: Table) -> BoolArray:
+    """The rows that lack one of the factor's variables."""
+    gaps = [
+        np.asarray(pd.isna(table[name])).reshape(len(table), -1) for name in expression.variables.values()
+    ]
+    return np.any([gap.any(axis=1) for gap in gaps], axis=0)

@@ -14,11 +14,17 @@ from dataclasses import dataclass, field
 import patsy
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_TOKEN = re.compile(rf"{_STRING}|[()\[\]{{}}+\-~*/:]")
+_TOKEN = re.compile(rf"{_STRING}|[()\[\]{{}}+\-~*/:|^]")
 _BACKTICKS = re.compile(rf"{_STRING}|`([^`]*)`")
 QUOTES = ("Q", "_Q_")  # patsy's way to name an odd column, and what backticks turn into
 _QUOTED = re.compile(rf"\b(Q|_Q_)\(({_STRING})\)")
+_CALL_OF_ONE = re.compile(r"[\w.]+\((\w+|`[^`]*`)[,)]")
 _OPERATORS = set("+-*/:~")
+_UNKNOWN_OPERATORS = {
+    "|": "| is not an operator of formulas. Write + C(firm) for fixed effects, and I(a | b) for 'a or b'.",
+    "^": "^ is not an operator of formulas. Write I(x**2) for a power, (a + b)**2 for all pairs of terms, "
+    "and C(a):C(b) for the cells of two factors.",
+}
 _GROUP_SIZE = 100
 
 
@@ -38,7 +44,7 @@ def split_sides(formula: str) -> tuple[str, str]:
     """The text on each side of the tilde, with backticks rewritten."""
     if not isinstance(formula, str):
         raise TypeError(f"The formula must be a string such as 'y ~ x1 + x2'; got {type(formula).__name__}.")
-    text = _BACKTICKS.sub(lambda match: match[0] if match[1] is None else _quote(match[1]), formula)
+    text = _BACKTICKS.sub(lambda match: match[0] if match[1] is None else quote(match[1]), formula)
     for symbol, start, _ in _outer_symbols(text):
         if symbol == "~" and text[:start].strip():
             return text[:start], text[start + 1 :]
@@ -58,7 +64,8 @@ def parse_terms(text: str, columns: Container[str], dot: Sequence[str] = ()) -> 
             if sign == "+":
                 terms.setdefault(frozenset(term), term)
             else:
-                _refuse_unknown(term, terms, columns, has_dot=bool(dot))
+                if dot and len(term) == 1 and frozenset(term) not in terms:
+                    _refuse_unknown(term[0], columns, has_dot(f"+{text}"))
                 terms.pop(frozenset(term), None)
     return list(terms.values())
 
@@ -71,20 +78,27 @@ def _piece_terms(piece: str, columns: Container[str], dot: Sequence[str]) -> lis
     try:
         parsed = patsy.ModelDesc.from_formula(_regrouped(_spelt_alike(piece, columns), dot))
     except patsy.PatsyError as error:
-        raise ValueError(f"Cannot read {_shown(piece)[:200]!r} in the formula: {error.message}.") from None
+        is_code = "numbers" in error.message or ")." in piece
+        advice = f" For arithmetic, write I({_shown(piece)[:200]})." if is_code else ""
+        raise ValueError(
+            f"Cannot read {_shown(piece)[:200]!r} in the formula: {error.message}.{advice}"
+        ) from None
     if parsed.lhs_termlist:
         raise ValueError("The formula has more than one tilde.")
     factors = ([_factor(factor.name(), columns) for factor in term.factors] for term in parsed.rhs_termlist)
     return [tuple(dict.fromkeys(term)) for term in factors if term]
 
 
-def _refuse_unknown(
-    term: Term, terms: Container[frozenset[Factor]], columns: Container[str], has_dot: bool
-) -> None:
-    # A misspelt name in ". - name" would leave the real column in the model.
-    unknown = len(term) == 1 and frozenset(term) not in terms and term[0].source not in columns
-    if has_dot and unknown and (term[0].is_column or term[0].source.isidentifier()):
-        raise ValueError(f"The formula subtracts {term[0].name!r}, which is not a column of the data.")
+def _refuse_unknown(factor: Factor, columns: Container[str], from_dot: bool) -> None:
+    """Subtracting a misspelt name, or ``C(name)`` from a dot, would leave the real column in the model."""
+    if factor.source in columns:
+        return
+    problem = f"The formula subtracts {factor.name!r}, which is not a column of the data."
+    if factor.is_column or factor.source.isidentifier():
+        raise ValueError(problem)
+    if from_dot:
+        call = _CALL_OF_ONE.match(factor.name)
+        raise ValueError(f"{problem} To leave a column out, write '- {call[1] if call else 'name'}'.")
 
 
 def _factor(code: str, columns: Container[str]) -> Factor:
@@ -94,7 +108,8 @@ def _factor(code: str, columns: Container[str]) -> Factor:
     return Factor(_shown(code), code, code in columns)
 
 
-def _quote(name: str) -> str:
+def quote(name: str) -> str:
+    """Code that stands for the variable `name`, whatever signs that has."""
     return f"_Q_({name!r})"
 
 
@@ -116,6 +131,8 @@ def _outer_symbols(text: str) -> Iterator[tuple[str, int, int]]:
             first = opened.pop()
             if not opened:
                 yield text[first], first, token.end()
+        elif symbol in "|^" and not opened:
+            raise ValueError(_UNKNOWN_OPERATORS[symbol])
         elif symbol in _OPERATORS and not opened:
             yield symbol, start, token.end()
     if opened:
@@ -139,18 +156,21 @@ def _spelt_alike(piece: str, columns: Container[str]) -> str:
     if not has_dot(f"+{piece}"):
         return piece
 
-    def quoted(operands: str) -> str:
+    def quoted(operands: str, is_subtracted: bool) -> str:
         parts = _split_at_operators(operands)
         for k, part in enumerate(parts):
+            is_minus = is_subtracted or (k > 0 and parts[k - 1] == "-")
             if _is_bracketed(part):
-                parts[k] = f"({quoted(part[1:-1])})"
-            elif part[:1].isidentifier() and (factor := _factor(part, columns)).is_column:
-                parts[k] = _quote(factor.source)
-            if k and parts[k - 1] == "-" and (part.isidentifier() or _QUOTED.fullmatch(part)):
-                _refuse_unknown((_factor(part, columns),), (), columns, has_dot=True)
+                parts[k] = f"({quoted(part[1:-1], is_minus)})"
+            elif part[:1].isidentifier():
+                if (factor := _factor(part, columns)).is_column:
+                    parts[k] = quote(factor.source)
+                is_added = "(" in part and piece.count(part) > 1
+                if is_minus and not is_added:
+                    _refuse_unknown(factor, columns, from_dot=True)
         return "".join(parts)
 
-    return quoted(piece)
+    return quoted(piece, False)
 
 
 def _split_at_operators(text: str) -> list[str]:
@@ -169,10 +189,18 @@ def _regrouped(piece: str, dot: Sequence[str]) -> str:
     parts = _split_at_operators(piece)
     for k, part in enumerate(parts):
         if part == ".":
-            parts[k] = _bracketed([("+", _quote(name)) for name in dot] or [("+", "1")])
+            parts[k] = _bracketed([("+", quote(name)) for name in dot] or [("+", "1")])
         elif _is_bracketed(part):
             parts[k] = _bracketed([(sign, _regrouped(inner, dot)) for sign, inner in _summands(part[1:-1])])
+        if parts[k + 1 : k + 4] == ["*", "", "*"] and not has_dot(f"+{part}"):
+            _refuse_lone_power(parts[k], _shown(f"{part}**{parts[k + 4]}"))
     return "".join(parts)
+
+
+def _refuse_lone_power(base: str, power: str) -> None:
+    """``**`` crosses the terms of a sum with each other, so it would leave a single term as it is."""
+    if sum(bool(term.factors) for term in patsy.ModelDesc.from_formula(base).rhs_termlist) == 1:
+        raise ValueError(f"In a formula, ** crosses terms, so {power} is no power. Write I({power}).")
 
 
 def _bracketed(pieces: list[tuple[str, str]]) -> str:

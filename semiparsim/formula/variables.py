@@ -10,7 +10,9 @@ import pandas as pd
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.formula.coding import Block
 from semiparsim.formula.design import FormulaDesign
+from semiparsim.formula.expression import Labels
 from semiparsim.formula.factors import factor_values, is_missing
+from semiparsim.formula.mixing import mixing_error
 from semiparsim.formula.slopes import differentiate
 from semiparsim.formula.syntax import Factor
 from semiparsim.frames.convert import as_floats, plain_column
@@ -60,7 +62,7 @@ class Counterfactual:
     def held_columns(self) -> tuple[IntArray, FloatArray]:
         """The columns that the held variables enter, and their values."""
         for name in self._held:
-            self._require_rowwise(name)
+            self._require_rowwise(name, self._readers[name])
         factors = [factor for name in self._held for factor in self._readers[name]]
         return self._columns(factors), self._build(factors, {})
 
@@ -101,7 +103,6 @@ class Counterfactual:
         elif len(levels) in (1, 2):
             yield from self._changes(name, [(name, levels[0]), (name, levels[-1])], 0)
         else:
-            self._require_rowwise(name)
             yield Move(
                 name,
                 self._columns(self._readers[name]),
@@ -111,6 +112,7 @@ class Counterfactual:
     def _slope(self, name: str, observed: pd.Series) -> FloatArray:
         # Categories made from the variable stay as they are: their slope is zero wherever it exists.
         smooth = [factor for factor in self._readers[name] if factor not in self._design.levels]
+        self._require_rowwise(name, smooth)
         x = as_floats(self._table[name]).to_numpy()
         gaps = np.isnan(x)  # a transform such as fillna lets these rows in; they do not move
 
@@ -123,8 +125,8 @@ class Counterfactual:
         return differentiate(columns, np.where(gaps, observed.iloc[0], x), observed.to_numpy())
 
     def _changes(self, name: str, levels: Sequence[tuple[str, Any]], reference: int) -> Iterator[Move]:
-        self._require_rowwise(name)
         factors = self._readers[name]
+        self._require_rowwise(name, factors)
         # One row is enough for a factor that reads no other variable, and it broadcasts.
         is_alone = all(len(self._design.expressions[factor].variables) == 1 for factor in factors)
         rows = self._table.take(np.arange(len(self._table)) < (1 if is_alone else len(self._table)))
@@ -187,7 +189,10 @@ class Counterfactual:
         return self._inputs[factor]
 
     def _encode(self, factor: Factor, table: Table) -> np.ndarray:
-        values = factor_values(self._design.expressions[factor], table)
+        if (expression := self._design.expressions[factor]).mixes_rows:
+            fitted = table[factor.name]
+            return self._design.encode(factor, Labels(fitted) if fitted.ndim == 1 else fitted.to_numpy())
+        values = factor_values(expression, table)
         if factor in self._design.levels and is_missing(values).any():
             raise ValueError(f"{factor.name!r} has no level at these values of its variables.")
         return self._design.encode(factor, values)
@@ -198,21 +203,11 @@ class Counterfactual:
         single = pd.Series([value], dtype=column.dtype if is_level else None)
         return plain_column(single).array.take(np.zeros(len(column) if n is None else n, dtype=np.intp))
 
-    def _require_rowwise(self, name: str) -> None:
+    def _require_rowwise(self, name: str, factors: Sequence[Factor]) -> None:
         """Changing a variable in every row says nothing of one row's effect if a transform mixes the rows."""
-        half = np.arange(len(self._observed)) % 2 == 0
-        for factor in self._readers[name]:
-            if factor.is_column or factor in self._design.levels:
-                continue
-            whole, part = (
-                self._encode(factor, self._observed),
-                self._encode(factor, self._observed.take(half)),
-            )
-            if not np.allclose(whole[half], part, rtol=0, atol=1e-9 * np.nanmax(np.abs(whole))):
-                raise ValueError(
-                    f"{factor.name!r} depends on other rows, so {name!r} has no marginal effect through it. "
-                    "Add the transformed column to the data, or use center() or standardize()."
-                )
+        for factor in factors:
+            if (expression := self._design.expressions[factor]).mixes_rows:
+                raise mixing_error(expression, f"{name!r} has no marginal effect through it")
 
 
 def _may_be_discrete(column: pd.Series) -> bool:

@@ -58,7 +58,7 @@ def test_random_formulas_agree_with_patsy(frame, rng):
             return rng.choice(atoms)
         operator = rng.choice([" + ", "+", " - ", ":", " * ", " / "], p=[0.3, 0.2, 0.1, 0.2, 0.15, 0.05])
         text = expression(depth - 1) + operator + expression(depth - 1)
-        return rng.choice([text, f"({text})", f"({text})**2"], p=[0.6, 0.37, 0.03])
+        return rng.choice([text, f"({text})", f"({text} + event + firm)**2"], p=[0.6, 0.37, 0.03])
 
     for _ in range(80):
         assert_matches_patsy(f"y ~ {expression(3)} + w", frame)
