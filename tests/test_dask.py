@@ -19,7 +19,7 @@ dask_array = pytest.importorskip("dask.array")
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         yield cluster
 
@@ -149,7 +149,7 @@ def test_shared_data_are_sent_again_if_every_worker_dies(client):
 
 
 def test_an_adaptive_cluster_starts_its_first_worker(wide):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
         cluster.adapt(minimum=0, maximum=1)
         with distributed.Client(cluster):
