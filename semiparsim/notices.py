@@ -16,22 +16,17 @@ from semiparsim.exceptions import (
     listing,
     listing_by_cause,
 )
-from semiparsim.identification.separation import are_dummies, separating_combination
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.results.record import FitRecord
-from semiparsim.stats.moments import standardize
 
-_SEPARATE_JOINTLY = "together, these columns predict the outcome perfectly in some rows"
 _LONE_REFERENCE = "the reference level has only one row; choose another with C(name, Treatment(level))"
-_SURE_INDEX = 5.0
-_MOST_COLUMNS = 100  # beyond this, the search for a separating rule would cost more than the fit
 
 
 def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fit:
     """`fit` with NaN errors where separation or a factor's coding voids them. Those columns still predict."""
-    reasons = {int(np.searchsorted(data.estimable, column)): why for column, why in data.unanchored.items()}
-    reasons |= dict.fromkeys(_separating_jointly(fit), _SEPARATE_JOINTLY)
+    known = data.identification.reasons
+    reasons = {k: known[j].words for k, j in enumerate(data.estimable.tolist()) if j in known}
     if covariance.kind != "nonrobust":
         reasons |= dict.fromkeys(_with_lone_reference(data), _LONE_REFERENCE)
     if not reasons:
@@ -44,11 +39,14 @@ def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fi
 def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
     """Warn, at the line that called ``fit``, of each column left out and of each trouble in `record`."""
     unidentified = {} if record is None else record.unidentified(data)
-    jointly = {column: why for column, why in unidentified.items() if why == _SEPARATE_JOINTLY}
-    separated = data.separating | data.unanchored | jointly
+    known = data.identification.reasons
+    aliased, separated = (
+        {j: why.words for j, why in known.items() if why.cause.warning is kind}
+        for kind in (AliasedColumnWarning, SeparationWarning)
+    )
     others = {column: why for column, why in unidentified.items() if column not in separated}
     troubles: list[tuple[type[Warning], str, Mapping[int, str]]] = [
-        (AliasedColumnWarning, "Aliased columns are left out, and their results are NaN", data.aliased),
+        (AliasedColumnWarning, "Aliased columns are left out, and their results are NaN", aliased),
         (SeparationWarning, "Perfect separation leaves no finite coefficient", separated),
         (IdentificationWarning, "Some coefficients are not identified", others),
     ]
@@ -70,17 +68,6 @@ def _with_lone_reference(data: ModelData) -> list[int]:
     for columns in data.terms.values():
         if len(columns) > 1:
             block = data.observed.exog[:, columns]
-            if np.count_nonzero(~block.any(axis=1)) == 1 and are_dummies(block):
+            if np.count_nonzero(~block.any(axis=1)) == 1 and np.isin(block, (0, 1)).all():
                 found += np.flatnonzero(data.mask(columns)).tolist()
     return found
-
-
-def _separating_jointly(fit: Fit) -> list[int]:
-    """The fitted columns that together separate a binary outcome. Only a fit that is sure is searched."""
-    state = fit.linearization
-    if state is None or state.family.name != "Binomial" or not 1 < len(state.used) <= _MOST_COLUMNS:
-        return []
-    x = standardize(state.exog[:, state.used], state.weights).values
-    if np.abs(x @ state.coefficients[state.used]).max() < _SURE_INDEX:
-        return []
-    return state.used[separating_combination(state.endog, x)].tolist()

@@ -10,7 +10,7 @@ import pandas as pd
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.data.model_data import ModelData, Observations
 from semiparsim.data.outcome import choose_family, code_outcome, translate_family
-from semiparsim.exceptions import SeparationError, check_choice, listing
+from semiparsim.exceptions import check_choice
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.formula.evaluate import evaluate_formula
 from semiparsim.frames.convert import (
@@ -25,8 +25,8 @@ from semiparsim.frames.convert import (
 )
 from semiparsim.frames.rows import Rows
 from semiparsim.frames.table import Table
-from semiparsim.identification.aliasing import find_aliased, find_discrete
-from semiparsim.identification.separation import Separated, find_separation
+from semiparsim.identification.aliasing import find_discrete
+from semiparsim.identification.design import identify
 from semiparsim.sample import Sample
 
 MIN_ROWS = 10
@@ -144,30 +144,14 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
     family = choose_family(
         None if options.family is None else translate_family(options.family), endog, outcome_name
     )
-    factors = rows.design.terms.values() if isinstance(rows.design, FormulaDesign) else ()
-    separated = find_separation(endog, rows.exog, family, factors)
-    separating, kept = _separation_reasons(separated, endog, names), separated.kept
-    exog = _take(rows.exog, kept)
-    aliased = find_aliased(exog, names, ~np.isin(np.arange(len(names)), list(separating)))
-    estimable = np.setdiff1d(np.arange(len(names)), [*aliased, *separating]).astype(np.intp)
-    if not len(estimable):
-        reasons = "; ".join(
-            f"{names[j]!r} {reason}" for j, reason in list((aliased | separating).items())[:5]
-        )
-        raise ValueError(f"No regressor is left to fit: {reasons}.")
+    found, kept = identify(endog, rows.exog, family, names, MIN_ROWS)
+    exog, estimable = _take(rows.exog, kept), found.estimable
     sample = _sample(
         endog[kept], exog[:, estimable] if len(estimable) < len(names) else exog, _take(rows.weights, kept)
     )
-    unanchored = [
-        int(j) for rule in separated.rules if len(rule.columns) > 1 for j in rule.columns if j in estimable
-    ]
     data = ModelData(
         design=rows.design,
-        estimable=estimable,
-        aliased=aliased,
-        separating=separating,
-        unanchored=dict.fromkeys(unanchored, "is measured from a level that predicts the outcome perfectly"),
-        separations=separated.rules,
+        identification=found,
         linear=estimable[:0],
         outcome_name=outcome_name,
         event=event,
@@ -203,25 +187,6 @@ def _require_size(rows: _Complete) -> None:
         )
     if p == 0:
         raise ValueError("The model has no regressors: exog has no columns.")
-
-
-def _separation_reasons(separated: Separated, endog: FloatArray, names: list[str]) -> dict[int, str]:
-    left = endog[separated.kept]
-    if len(left) < MIN_ROWS or left.min() == left.max():
-        culprits = dict.fromkeys(names[j] for rule in separated.rules for j in rule.columns)
-        raise SeparationError(
-            f"Perfect separation: {listing(culprits)} predicts the outcome in {len(endog) - len(left):,} of "
-            f"{len(endog):,} rows, which leaves nothing to estimate. Remove it from the model."
-        )
-    return {
-        column: f"predicts the outcome perfectly in {count:,} row{'s' * (count > 1)}"
-        + (
-            ", as chance can among so many columns"
-            if column in separated.by_chance
-            else ", left out of the fit"
-        )
-        for column, count in separated.counts.items()
-    }
 
 
 def _sample(endog: FloatArray, exog: FloatArray, weights: FloatArray | None) -> Sample:

@@ -42,7 +42,7 @@ def plan_effects(
     chosen = [
         k for k, move in enumerate(moves) if wanted is None or not wanted.isdisjoint(_main_columns(move))
     ]
-    unusable = {*data.omitted, *data.unanchored}
+    unusable = data.identification.reasons
     # The first column that moves is the variable's lowest-order term. Aliased higher ones do no harm.
     estimable = [k for k in chosen if len(moved := moves[k].moved) and moved[0] not in unusable]
 

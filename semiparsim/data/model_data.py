@@ -13,7 +13,7 @@ from semiparsim.estimation.family import Family
 from semiparsim.exceptions import listing, suggestion
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.frames.table import Table
-from semiparsim.identification.separation import Separation
+from semiparsim.identification.design import Identification
 from semiparsim.sample import Sample
 
 
@@ -50,11 +50,7 @@ class ModelData:
     """The checked data of a model. A "column" is a position in `names` unless said otherwise."""
 
     design: ArrayDesign | FormulaDesign
-    estimable: IntArray  # sorted; ``sample.exog[:, k]`` is column ``estimable[k]``
-    aliased: dict[int, str]  # column -> why it is left out, as a clause ("is constant")
-    separating: dict[int, str]  # likewise
-    unanchored: dict[int, str]  # estimable dummies whose reference level separation removed, likewise
-    separations: list[Separation]
+    identification: Identification
     linear: IntArray  # the columns outside the link
     outcome_name: str
     event: str | None  # the level coded 1 of a boolean or two-level outcome
@@ -83,9 +79,14 @@ class ModelData:
         return self.design.terms
 
     @property
+    def estimable(self) -> IntArray:
+        """The sorted columns to fit; ``sample.exog[:, k]`` is column ``estimable[k]``."""
+        return self.identification.estimable
+
+    @property
     def omitted(self) -> dict[int, str]:
         """Each column that is not `estimable`, and why its row of the results is NaN."""
-        return dict(sorted((self.aliased | self.separating).items()))
+        return {j: self.identification.reasons[j].words for j in sorted(self.identification.combinations)}
 
     @property
     def constant_factors(self) -> list[str]:
@@ -140,8 +141,7 @@ class ModelData:
         """The design of new rows: a frame, dict, single row or array. Works without rows."""
         exog, complete, labels = self.design.build(data)
         certain = np.full(len(complete), np.nan)
-        for rule in self.separations:
-            certain[complete] = np.where(np.isnan(certain[complete]), rule.outcomes(exog), certain[complete])
+        certain[complete] = self.identification.certain(exog)
         return NewData(exog[:, self.estimable] if self.omitted else exog, complete, certain, labels)
 
     def without_rows(self) -> "ModelData":

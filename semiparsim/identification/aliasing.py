@@ -1,43 +1,85 @@
 """Columns that carry no information of their own, and columns with few values. Arrays only."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.exceptions import listing
 from semiparsim.frames.convert import BLOCK_CELLS
 
 MAX_DISCRETE_VALUES = 5
-# A column repeats others if they leave less than this share of its variance; a Gram matrix resolves no less.
-_TOLERANCE = 1e-12
+# A column repeats others if they leave less than this share of its spread: the precision of Stata's floats.
+_TOLERANCE = 1e-6
+_ROUNDING = 32 * np.finfo(float).eps
 _SKETCH_SIZE = 12
 # Linear combinations are sought while the Gram matrix costs at most this many products, or is this narrow.
 _GRAM_BUDGET = 4e10
 _NARROW = 500
 
 
-def find_aliased(exog: FloatArray, names: Sequence[str], among: BoolArray) -> dict[int, str]:
-    """Of the columns `among`, those that are constant or repeat earlier ones, each with the reason.
+@dataclass(frozen=True)
+class Combination:
+    """What an aliased column equals, up to a constant: its `parents` times `weights`."""
+
+    parents: IntArray
+    weights: FloatArray
+
+
+@dataclass(frozen=True)
+class Span:
+    """Some columns of a design, split into independent ones and combinations of those."""
+
+    columns: IntArray  # the independent ones
+    aliased: dict[int, Combination]
+    center: FloatArray  # the means of `columns`
+    root: FloatArray | None  # R in the QR factorisation of the centred `columns`; None if they are too many
+
+    @cached_property
+    def whitener(self) -> FloatArray:
+        """The centred `columns` times this are orthonormal."""
+        return linalg.lapack.dtrtri(self.root)[0]
+
+    def orthonormal(self, exog: FloatArray, rows: IntArray | slice) -> FloatArray:
+        """Some rows of an orthonormal basis of `columns` and, last, the constant."""
+        basis = (exog[rows][:, self.columns] - self.center) @ self.whitener
+        return np.column_stack([basis, np.full(len(basis), len(exog) ** -0.5)])
+
+
+def find_span(exog: FloatArray, among: IntArray) -> Span:
+    """Find which of the sorted columns `among` are constant or repeat earlier ones.
 
     Copies up to scale and origin are found at any width. Linear combinations are found when there are fewer
     columns than rows; otherwise every column is one.
     """
     low, high = exog.min(axis=0), exog.max(axis=0)
-    span = high - low
-    constant = span <= 4 * np.spacing(np.maximum(np.abs(low), np.abs(high)))
-    reasons = dict.fromkeys(np.flatnonzero(constant & among).tolist(), "is constant")
+    span, size = high - low, np.maximum(np.abs(low), np.abs(high))
+    constant = span <= 4 * np.spacing(size)
+    aliased = dict.fromkeys(among[constant[among]].tolist(), Combination(among[:0], low[:0]))
     span[constant] = np.inf
-    live = among & ~constant
-    for copy, original in _copies(exog, low, span, np.flatnonzero(live)):
-        reasons[copy], live[copy] = f"repeats {names[original]!r}", False
-    n, columns = len(exog), np.flatnonzero(live)
-    if 2 < len(columns) < n and (len(columns) <= _NARROW or n * len(columns) ** 2 <= _GRAM_BUDGET):
-        for column, parts in _combinations(_correlations(exog, low, span, columns)):
-            parents = listing((names[j] for j in columns[parts]), 4)
-            reasons[int(columns[column])] = f"is a linear combination of {parents}"
-    return reasons
+    for copy, original, ratio in _copies(exog, low, span, among[~constant[among]]):
+        aliased[copy] = Combination(np.array([original]), np.array([ratio]))
+    n, columns = len(exog), among[~np.isin(among, list(aliased))]
+    center = exog.mean(axis=0)
+    if not 0 < len(columns) < n or (len(columns) > _NARROW and n * len(columns) ** 2 > _GRAM_BUDGET):
+        return Span(columns, aliased, center[columns], None)
+    root, is_clear = _root(exog, center, span, columns)
+    lengths = np.linalg.norm(root, axis=0)
+    root, lengths = root / lengths, lengths * span[columns]
+    kept = np.arange(len(columns))
+    if not is_clear:
+        root, kept, found = _without_combinations(root, _ROUNDING * np.sqrt(n) * size[columns] / lengths)
+        for j, (parents, weights) in found.items():
+            aliased[int(columns[j])] = Combination(columns[parents], weights * lengths[j] / lengths[parents])
+    return Span(columns[kept], aliased, center[columns[kept]], root * lengths[kept])
+
+
+def row_blocks(exog: FloatArray, least: int = 16) -> Iterator[slice]:
+    """Runs of rows that are small enough to copy."""
+    step = max(least, BLOCK_CELLS // 8 // exog.shape[1])
+    return (slice(first, first + step) for first in range(0, len(exog), step))
 
 
 def find_discrete(exog: FloatArray) -> BoolArray:
@@ -55,19 +97,20 @@ def _has_few_values(block: FloatArray) -> BoolArray:
     return (ordered[1:] != ordered[:-1]).sum(axis=0) < MAX_DISCRETE_VALUES
 
 
-def _unit_blocks(exog: FloatArray, low: FloatArray, span: FloatArray) -> Iterator[FloatArray]:
-    """Runs of rows, with each column mapped to [0, 1] so that neither offset nor scale costs precision."""
-    step = max(16, BLOCK_CELLS // 8 // exog.shape[1])
-    for first in range(0, len(exog), step):
-        block = exog[first : first + step] - low
+def _unit_blocks(
+    exog: FloatArray, low: FloatArray, span: FloatArray, least: int = 16
+) -> Iterator[FloatArray]:
+    """Runs of rows, with each column of range 1 so that neither offset nor scale costs precision."""
+    for rows in row_blocks(exog, least):
+        block = exog[rows] - low
         block /= span
         yield block
 
 
 def _copies(
     exog: FloatArray, low: FloatArray, span: FloatArray, columns: IntArray
-) -> Iterator[tuple[int, int]]:
-    """Pairs of a column and the earlier one that it repeats.
+) -> Iterator[tuple[int, int, float]]:
+    """Pairs of a column and the earlier one that it repeats, with the ratio of their sizes.
 
     Copies have the same random projections, up to sign, so they are neighbours once sorted by one of them.
     """
@@ -81,7 +124,7 @@ def _copies(
     sketch = (sketch - np.outer(shifts, sums / len(exog)))[:, columns]
     sketch = np.abs(sketch / np.linalg.norm(sketch, axis=0))
     order = np.argsort(sketch[0])
-    sketch, columns, reach = sketch[:, order], columns[order], 10 * np.sqrt(_TOLERANCE)
+    sketch, columns, reach = sketch[:, order], columns[order], 10 * _TOLERANCE
     # Split the runs of near ties by each further projection, until only copies are left together.
     group = np.zeros(len(columns), dtype=int)
     for k in range(_SKETCH_SIZE):
@@ -98,45 +141,65 @@ def _copies(
 
 def _confirm_copies(
     exog: FloatArray, low: FloatArray, span: FloatArray, members: IntArray
-) -> Iterator[tuple[int, int]]:
+) -> Iterator[tuple[int, int, float]]:
     while len(members) > 1:
         block = (exog[:, members] - low[members]) / span[members]
         block -= block.mean(axis=0)
-        block /= np.linalg.norm(block, axis=0)
-        block -= np.outer(block[:, 0], block[:, 0] @ block)
-        same = np.einsum("ij,ij->j", block, block)[1:] < _TOLERANCE
-        yield from ((int(copy), int(members[0])) for copy in members[1:][same])
+        lengths = np.linalg.norm(block, axis=0)
+        block /= lengths
+        cosines = block[:, 0] @ block
+        block -= np.outer(block[:, 0], cosines)
+        same = np.einsum("ij,ij->j", block, block)[1:] < _TOLERANCE**2
+        sizes = cosines * lengths * span[members]
+        for k in np.flatnonzero(same) + 1:
+            yield int(members[k]), int(members[0]), sizes[k] / sizes[0]
         members = members[1:][~same]
 
 
-def _correlations(exog: FloatArray, low: FloatArray, span: FloatArray, columns: IntArray) -> FloatArray:
-    # Near the means is enough: what is left of them is removed afterwards.
-    center = low + (exog[:: max(1, len(exog) // 256)] - low).mean(axis=0)
-    gram, sums = np.zeros((len(columns), len(columns))), np.zeros(len(columns))
-    for block in _unit_blocks(exog, center, span):
-        block = block if len(columns) == len(low) else block[:, columns]
-        gram += block.T @ block
-        sums += block.sum(axis=0)
-    gram -= np.outer(sums, sums / len(exog))
-    scale = np.sqrt(np.diag(gram))
-    return gram / np.outer(scale, scale)
+def _root(
+    exog: FloatArray, center: FloatArray, span: FloatArray, columns: IntArray
+) -> tuple[FloatArray, bool]:
+    """A triangular root of the centred columns' Gram matrix, and whether they are clearly independent.
+
+    Cholesky's factor is quick, but has only half the digits. In doubt the rows are factorised by QR.
+    """
+
+    def blocks() -> Iterator[FloatArray]:
+        for block in _unit_blocks(exog, center, span, min(4 * len(columns), BLOCK_CELLS // len(span) + 1)):
+            yield block if len(columns) == len(span) else block[:, columns]
+
+    gram = sum(block.T @ block for block in blocks())
+    root, failed = linalg.lapack.dpotrf(gram)
+    if not failed and (np.diag(root) ** 2 / np.diag(gram)).min() > _TOLERANCE:
+        return root, True
+    root = np.zeros((len(columns) + 1,) * 2, order="F")
+    for block in blocks():  # the constant comes first, and takes what rounding left of the means
+        rows = np.column_stack([np.ones(len(block)), block])
+        root = linalg.lapack.dtpqrt(0, min(32, len(root)), root, rows, overwrite_a=True, overwrite_b=True)[0]
+    return root[1:, 1:], False
 
 
-def _combinations(correlations: FloatArray) -> Iterator[tuple[int, IntArray]]:
-    """Each column that the earlier ones span, with those that it needs: Cholesky, skipping it."""
-    factor, failed = linalg.lapack.dpotrf(correlations, lower=True)
-    if not failed and np.diag(factor).min() ** 2 > np.sqrt(_TOLERANCE):
-        return
-    size = len(correlations)
-    factor, kept = np.zeros((size, size)), np.zeros(size, dtype=bool)
-    for j in range(size):
-        remainder = correlations[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if remainder[0] < np.sqrt(_TOLERANCE):
-            weights = linalg.solve_triangular(
-                factor[np.ix_(kept, kept)], factor[j, kept], lower=True, trans="T"
-            )
-            # Rounding error grows with the weights of the combination.
-            if remainder[0] < max(_TOLERANCE, 1e-15 * (weights @ weights)):
-                yield j, np.flatnonzero(kept)[np.abs(weights) > 1e-6 * np.abs(weights).max()]
-                continue
-        factor[j:, j], kept[j] = remainder / np.sqrt(remainder[0]), True
+def _without_combinations(
+    root: FloatArray, rounding: FloatArray
+) -> tuple[FloatArray, IntArray, dict[int, tuple[IntArray, FloatArray]]]:
+    """Delete from `root`, whose columns have length 1, each that the earlier ones span.
+
+    Returns what is left, which columns those are, and the parents and weights of the others. What a column
+    adds is judged against the least that one of its parents added. So each power of a calendar year counts,
+    down to the `rounding` error of the columns, while shares that sum to 1 in single precision do not.
+    """
+    whole, kept, found = root, np.arange(len(root)), {}
+    inflation, k = np.zeros(len(root)), 0  # the variance inflation factors among the first k columns
+    while k < len(kept):
+        j, earlier, added = int(kept[k]), kept[:k], abs(root[k, k])
+        weights = linalg.solve_triangular(root[:k, :k], root[:k, k], check_finite=False) if k else root[0, :0]
+        noise = np.hypot(rounding[j], np.linalg.norm(weights * rounding[earlier]))
+        needed = np.abs(weights) > 2 * max(added, noise) * np.sqrt(inflation[:k])
+        if added > max(noise, _TOLERANCE * np.abs(np.diag(root)[:k][needed]).min(initial=1)):
+            inflation[: k + 1] += (np.append(weights, 1) / added) ** 2
+            k += 1
+            continue
+        found[j] = earlier[needed], np.linalg.lstsq(whole[:, earlier[needed]], whole[:, j], rcond=0)[0]
+        root = linalg.qr_delete(np.eye(len(root)), root, k, which="col", check_finite=False)[1][:-1]
+        kept = np.delete(kept, k)
+    return root, kept, found

@@ -16,6 +16,7 @@ import numpy as np
 
 import semiparsim
 from semiparsim.formula.environment import Environment
+from semiparsim.identification.reasons import Cause
 from semiparsim.saving import pandas_objects
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
@@ -92,6 +93,8 @@ def _split(value: Any) -> tuple[Any, ...]:
         return "scalar", np.array(value)
     if isinstance(value, np.random.Generator):
         return "generator", value.bit_generator.state
+    if isinstance(value, Cause):
+        return "cause", value.value
     if isinstance(value, Environment):
         return "environment", value.packed()
     if kind.__module__.partition(".")[0] != semiparsim.__name__:
@@ -135,6 +138,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "objects": lambda shape, items: np.fromiter(items, object, len(items)).reshape(shape),
     "scalar": lambda array: array[()],
     "generator": _generator,
+    "cause": Cause,
     "environment": Environment,
     "record": lambda name, fields: record_types()[name][0](**fields),
     **pandas_objects.BUILDERS,

@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 
 from semiparsim import SingleIndexModel
+from semiparsim.estimation.family import Family
 from semiparsim.exceptions import AliasedColumnWarning
-from semiparsim.identification.aliasing import find_aliased, find_discrete
+from semiparsim.identification.aliasing import find_discrete
+from semiparsim.identification.design import identify
 
 
 def aliased(x):
-    return find_aliased(x, [f"v{j}" for j in range(x.shape[1])], np.ones(x.shape[1], dtype=bool))
+    found, _ = identify(np.ones(len(x)), x, Family(), [f"v{j}" for j in range(x.shape[1])], 10)
+    return {column: reason.words for column, reason in found.reasons.items()}
 
 
 @pytest.mark.parametrize("p", [8, 3000])

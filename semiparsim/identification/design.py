@@ -1,0 +1,154 @@
+"""Which rows and columns a fit can use, decided before it starts.
+
+A column that predicts some outcomes perfectly, alone or with others, has an infinite coefficient. In that
+limit those rows add nothing to the likelihood. So they are left out, as in Stata's logit and ppmlhdfe, and
+the rest identify what they can.
+
+Among many columns some separate by chance, and dropping their rows would select on the outcome. There every
+row and column stays, and it is for the estimator to keep the coefficients finite.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.estimation.family import Family
+from semiparsim.exceptions import SeparationError, listing
+from semiparsim.identification.aliasing import Combination, Span, find_span
+from semiparsim.identification.reasons import Cause, Reason
+from semiparsim.identification.separation import (
+    Separation,
+    chance,
+    outcome_sides,
+    separating_columns,
+    separating_combination,
+)
+
+# Separated rows are dropped while there are this many rows per column. Counts separate by chance only beyond
+# p = n / 2; a binary outcome that is rare or well predicted does so much sooner.
+_ROWS_PER_COLUMN = {"binary": 10, "count": 2}
+_CHANCE_LEVEL = 0.05
+SEPARATE_JOINTLY = Reason(
+    Cause.SEPARATES, "together, these columns predict the outcome perfectly in some rows"
+)
+
+
+@dataclass(frozen=True)
+class Identification:
+    """What the outcome and the design say of the coefficients. Columns are the design's. It holds no row."""
+
+    estimable: IntArray  # the sorted columns to fit
+    reasons: dict[int, Reason]  # for every other column, and for those of them that can have no test
+    combinations: dict[int, Combination]  # what each column that is left out equals on the rows fitted
+    separations: list[Separation]  # the rules whose rows are left out, in the order found
+    may_separate: bool  # whether the rows fitted may still be separated, so that a free fit can run off
+
+    def certain(self, exog: FloatArray) -> FloatArray:
+        """The outcome of new rows, 0 or 1, where separation fixes it; NaN elsewhere."""
+        certain = np.full(len(exog), np.nan)
+        for rule in self.separations:
+            certain = np.where(np.isnan(certain), rule.outcomes(exog), certain)
+        return certain
+
+
+def identify(
+    endog: FloatArray, exog: FloatArray, family: Family, names: Sequence[str], least_rows: int
+) -> tuple[Identification, BoolArray]:
+    """What can be estimated, and from which rows. Raises if that is no column, or under `least_rows` rows."""
+    n, span = len(exog), find_span(exog, np.arange(len(names)))
+    reasons = {j: _aliased(combination, names) for j, combination in span.aliased.items()}
+    found, kept = Identification(span.columns, reasons, span.aliased, [], False), np.ones(n, dtype=bool)
+    is_binomial = family.name == "Binomial"
+    sides = outcome_sides(endog, is_binomial)
+    if len(span.columns) and not family.is_linear and sides.any():
+        if n >= _ROWS_PER_COLUMN["binary" if is_binomial else "count"] * len(span.columns):
+            found, kept = _without_separated_rows(exog, sides, span, found, names, least_rows)
+        else:
+            found = Identification(
+                span.columns, reasons | _beyond_chance(exog, sides, span), span.aliased, [], True
+            )
+    if not len(found.estimable):
+        causes = "; ".join(f"{names[j]!r} {reason.words}" for j, reason in list(found.reasons.items())[:5])
+        raise ValueError(f"No regressor is left to fit: {causes}.")
+    return found, kept
+
+
+def separated_rows(
+    exog: FloatArray, sides: FloatArray, span: Span
+) -> Iterator[tuple[list[Separation], BoolArray, Span]]:
+    """Rounds of rules, each with the rows and span that it leaves. Dropping rows lets others separate."""
+    kept, rest = np.ones(len(exog), dtype=bool), exog
+    while len(span.columns) and sides[kept].any() and abs(sides[kept].mean()) < 1:
+        rules = list(separating_columns(rest, sides[kept], span.columns))
+        if not rules and span.root is not None and (rule := separating_combination(rest, sides[kept], span)):
+            rules = [rule]
+        if not rules:
+            return
+        kept = kept.copy()
+        for rule in rules:
+            kept &= np.isnan(rule.outcomes(exog))
+        rest = exog[kept]
+        # Where no row is left, every column is constant.
+        span = find_span(rest if len(rest) else exog[:1], span.columns)
+        yield rules, kept, span
+
+
+def _without_separated_rows(
+    exog: FloatArray,
+    sides: FloatArray,
+    span: Span,
+    whole: Identification,
+    names: Sequence[str],
+    least_rows: int,
+) -> tuple[Identification, BoolArray]:
+    reasons, combinations, separations = dict(whole.reasons), dict(whole.combinations), []
+    kept = np.ones(len(exog), dtype=bool)
+    for rules, left, narrowed in separated_rows(exog, sides, span):
+        if left.sum() < least_rows or abs(sides[left].mean()) == 1:
+            if len(rules[0].columns) > 1:  # the fit can still predict, though it has nothing to test
+                reasons |= dict.fromkeys(span.columns.tolist(), SEPARATE_JOINTLY)
+                return Identification(span.columns, reasons, combinations, separations, True), kept
+            culprits = dict.fromkeys(names[j] for rule in separations + rules for j in rule.columns)
+            raise SeparationError(
+                f"Perfect separation: {listing(culprits)} predicts the outcome in {(~left).sum():,} of "
+                f"{len(exog):,} rows, which leaves nothing to estimate. Remove it from the model."
+            )
+        for column, combination in narrowed.aliased.items():
+            reasons[column] = Reason(Cause.SEPARATED, _only_where_separated(names, combination.parents))
+            for parent in np.intersect1d(combination.parents, narrowed.columns).tolist():
+                reasons.setdefault(parent, Reason(Cause.UNANCHORED, _only_where_separated(names, [column])))
+        for rule in rules:
+            if len(rule.columns) == 1:
+                words = _predicts(int((kept & ~np.isnan(rule.outcomes(exog))).sum()))
+                reasons[int(rule.columns[0])] = Reason(Cause.SEPARATED, f"{words}, left out of the fit")
+        combinations |= narrowed.aliased
+        separations += rules
+        kept, span = left, narrowed
+    return Identification(span.columns, reasons, combinations, separations, span.root is None), kept
+
+
+def _beyond_chance(exog: FloatArray, sides: FloatArray, span: Span) -> dict[int, Reason]:
+    """The columns that separate more rows than the luckiest of so many would."""
+    reasons = {}
+    for rule in separating_columns(exog, sides, span.columns):
+        predicted = sides[~np.isnan(rule.outcomes(exog))]
+        if len(span.columns) * chance(sides, predicted) < _CHANCE_LEVEL:
+            reasons[int(rule.columns[0])] = Reason(Cause.SEPARATES, _predicts(len(predicted)))
+    return reasons
+
+
+def _aliased(combination: Combination, names: Sequence[str]) -> Reason:
+    parents = listing((names[j] for j in combination.parents), 4)
+    words = ["is constant", f"repeats {parents}", f"is a linear combination of {parents}"]
+    return Reason(Cause.ALIASED, words[min(len(combination.parents), 2)])
+
+
+def _predicts(count: int) -> str:
+    return f"predicts the outcome perfectly in {count:,} row{'s' * (count > 1)}"
+
+
+def _only_where_separated(names: Sequence[str], partners: IntArray | list[int]) -> str:
+    apart = f" apart from {listing((names[j] for j in partners), 4)}" if len(partners) else ""
+    return f"varies{apart} only in rows that are predicted perfectly, and so left out"

@@ -1,0 +1,50 @@
+"""Why a coefficient or an effect has no estimate, or no test."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from semiparsim.exceptions import AliasedColumnWarning, IdentificationWarning, SeparationWarning
+
+
+class Cause(Enum):
+    """The kinds of reason. Each decides its warning, and how the summary introduces it."""
+
+    ALIASED = "aliased"  # constant, or a combination of earlier columns; left out
+    SEPARATED = "separated"  # aliased once the perfectly predicted rows are gone; left out
+    UNANCHORED = "unanchored"  # fitted, but it stands in for a SEPARATED column too
+    SEPARATES = "separates"  # fitted, on rows that include those it predicts perfectly
+    LONE = "lone"  # differs in only one row or cluster
+    LEANS = "leans"  # is measured against what only one row or cluster shows
+    NESTED = "nested"  # one of a set of fixed effects that lie within the clusters
+    EXPLAINED = "explained"  # has no variation of its own in the linearised model
+    NO_OVERLAP = "no overlap"  # its groups lie apart along the index
+    EMPTY_CELL = "empty cell"  # an effect at a combination of values that the data do not span
+
+    @property
+    def has_estimate(self) -> bool:
+        """Whether only the error is missing."""
+        return self not in (Cause.ALIASED, Cause.SEPARATED, Cause.EMPTY_CELL)
+
+    @property
+    def lead(self) -> str:
+        """What the summary's note starts with."""
+        if not self.has_estimate:
+            return "Not estimated"
+        return "No standard error" if self in (Cause.LONE, Cause.LEANS, Cause.NESTED) else "Not identified"
+
+    @property
+    def warning(self) -> type[Warning] | None:
+        """The class to warn with. Fixed effects within clusters are ordinary, and get only a note."""
+        if self in (Cause.SEPARATED, Cause.UNANCHORED, Cause.SEPARATES):
+            return SeparationWarning
+        if self is Cause.ALIASED:
+            return AliasedColumnWarning
+        return None if self is Cause.NESTED else IdentificationWarning
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A cause, and a clause for the user whose subject is the column or effect: "is constant"."""
+
+    cause: Cause
+    words: str
