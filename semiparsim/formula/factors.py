@@ -60,9 +60,10 @@ def _run(
         raise ValueError(
             f"{name!r} in the formula must have one value per row; its shape is {np.shape(raw)}."
         )
+    raw = _in_row_order(raw, table, name)
     if np.ndim(raw) == 2 and np.shape(raw)[1] > 1 and not isinstance(result, Labels):
         return numeric_matrix(raw).values
-    column = plain_column(_in_row_order(raw, table, name))
+    column = plain_column(as_series(raw, repr(name)))
     if isinstance(result, Labels):
         return replace(result, values=column)
     if column.dtype.kind in "iuf":
@@ -136,14 +137,20 @@ def as_variable(values: Values, table: Table) -> pd.Series | pd.DataFrame:
     return pandas.set_axis(table.rows.labels)
 
 
-def _in_row_order(raw: Any, table: Table, name: str) -> pd.Series:
-    column = as_series(raw, repr(name))
-    if not isinstance(raw, pd.Series) or raw.index.equals(pd.RangeIndex(len(raw))):
-        return column
+def _in_row_order(raw: Any, table: Table, name: str) -> Any:
+    """A sort or a groupby may return the rows in another order, and with the groups as outer labels."""
+    if not isinstance(raw, pd.Series | pd.DataFrame) or raw.index.equals(pd.RangeIndex(len(raw))):
+        return raw
     labels = table.rows.labels
-    # A sort or a groupby may return the rows in another order.
-    is_permuted = not raw.index.equals(labels) and labels.is_unique and raw.index.isin(labels).all()
-    return column.reindex(labels) if is_permuted else column
+    raw = raw.droplevel(list(range(raw.index.nlevels - labels.nlevels)))
+    if raw.index.equals(labels) or not raw.index.isin(labels).all():
+        return raw
+    if not labels.is_unique:
+        raise ValueError(
+            f"{name!r} in the formula reorders the rows, and the data's index repeats labels, so they cannot "
+            "be matched. Call reset_index() on the data first."
+        )
+    return raw.reindex(labels)
 
 
 def _incomplete(expression: Expression, table: Table) -> BoolArray:

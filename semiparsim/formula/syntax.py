@@ -192,7 +192,7 @@ def _regrouped(piece: str, dot: Sequence[str]) -> str:
             parts[k] = _bracketed([("+", quote(name)) for name in dot] or [("+", "1")])
         elif _is_bracketed(part):
             parts[k] = _bracketed([(sign, _regrouped(inner, dot)) for sign, inner in _summands(part[1:-1])])
-        if parts[k + 1 : k + 4] == ["*", "", "*"] and not has_dot(f"+{part}"):
+        if parts[k + 1 : k + 4] == ["*", "", "*"] and parts[k + 4] and not has_dot(f"+{part}"):
             _refuse_lone_power(parts[k], _shown(f"{part}**{parts[k + 4]}"))
     return "".join(parts)
 

@@ -185,6 +185,14 @@ def test_rows_left_out_may_be_unusable_unless_a_lag_needs_them(panel):
         model("y ~ text.astype(float).shift()", panel, subset=chosen)
 
 
+def test_values_in_the_order_of_groups_return_to_their_rows(panel):
+    panel, term = panel.sort_values(["year", "firm"]), "z.groupby(firm).rolling(2).mean()"
+    expected = (panel.z + panel.z.groupby(panel.firm).shift()).dropna() / 2
+    np.testing.assert_allclose(model(f"y ~ {term}", panel).exog[:, 0], expected)
+    with pytest.raises(ValueError, match="index repeats labels"):
+        model(f"y ~ {term}", panel.set_index("age"))
+
+
 def test_a_long_column_is_run_in_full_only_once(rng):
     lengths = []
 
