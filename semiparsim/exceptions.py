@@ -73,6 +73,10 @@ class SemiparsimWarning(UserWarning):
     """Base class of the package's warnings."""
 
 
+class MissingDataWarning(SemiparsimWarning):
+    """Most rows were dropped because they have missing values."""
+
+
 class AliasedColumnWarning(SemiparsimWarning):
     """A column is constant or repeats others, so its row of the results is NaN."""
 

@@ -1,6 +1,7 @@
 """The public model: it checks the data and options, and hands arrays to the estimators."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,10 +13,11 @@ from statsmodels.base.model import Model
 from semiparsim import options
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData, build
-from semiparsim.data.dependence import clusterings, read_covariance
+from semiparsim.data.dependence import cluster_columns, read_covariance
+from semiparsim.data.recipe import Recipe
 from semiparsim.estimation.fit import Fit, Settings
 from semiparsim.estimation.refined import fit_refined
-from semiparsim.exceptions import ColumnError, check_choice
+from semiparsim.exceptions import ColumnError, MissingDataWarning, check_choice, listing
 from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.environment import caller_namespace
 from semiparsim.formula.syntax import has_dot
@@ -60,8 +62,7 @@ class SingleIndexModel(Model):
     20186
     """
 
-    # For a formula with a dot: builds the data again, with some columns kept out of the dot.
-    _rebuild: Callable[[frozenset[str]], ModelData] | None = None
+    _recipe: Recipe | None = None  # for a formula with a dot, which is read again once clusters are named
 
     def __init__(
         self,
@@ -74,6 +75,7 @@ class SingleIndexModel(Model):
         missing: str = "raise",
     ) -> None:
         self.model_data = build.from_arrays(endog, exog, build.Options(family, weights, linear, missing))
+        _warn_of_lost_rows(self.model_data)
 
     @classmethod
     def from_formula(
@@ -95,11 +97,12 @@ class SingleIndexModel(Model):
             As in statsmodels, with the caller's functions and variables in reach. Also, ``.`` means all other
             columns except the weights and cluster groups, and backticks quote odd names.
         data : DataFrame or dict
-            A pandas, polars or Arrow table, or a dict of columns.
+            A pandas, polars or Arrow table, or a dict of columns. Later changes to it do not reach the model.
         family, weights, linear
             See `SingleIndexModel`.
         subset : array_like or str, optional
             The rows to use: a boolean mask, the name of a boolean column, or labels of the index.
+            Labels also set the order of the rows, and so of an array of weights or groups.
         missing : {"drop", "raise"}
             What to do with rows that have a missing value, also one that a transform produces.
 
@@ -108,9 +111,10 @@ class SingleIndexModel(Model):
         SingleIndexModel
         """
         given = build.Options(family, weights, linear, missing)
-        recipe = functools.partial(build.from_formula, formula, data, caller_namespace(), subset, given)
-        model = cls.from_model_data(recipe(frozenset()))
-        model._rebuild = recipe if has_dot(formula) else None
+        recipe, model_data = Recipe.first_build(formula, data, caller_namespace(), subset, given)
+        _warn_of_lost_rows(model_data)
+        model = cls.from_model_data(model_data)
+        model._recipe = recipe if has_dot(formula) else None
         return model
 
     @classmethod
@@ -200,6 +204,7 @@ class SingleIndexModel(Model):
             pilot_direction=run.direction,
             screened_to=run.screened_to,
             seed=seed,
+            cluster_columns=cluster_columns(cov_kwds, data.observed.table),
         )
         warn_about(data, record)
         results = SingleIndexResults(model, record)
@@ -279,20 +284,30 @@ class SingleIndexModel(Model):
         return self.model_data.for_statsmodels()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model_data": self.model_data}
+        return {"model_data": self.model_data, "_recipe": self._recipe}
 
     def _without_clusters_in_dot(self, cov_kwds: Mapping[str, Any] | None) -> Self:
         """A cluster's label is no regressor, but the dot was read before the clusters were known."""
-        design, table = self.model_data.design, self.model_data.observed.table
-        if (
-            self._rebuild is None
-            or not cov_kwds
-            or "groups" not in cov_kwds
-            or not isinstance(design, FormulaDesign)
-        ):
+        design, seen = self.model_data.design, self.model_data.observed
+        if not isinstance(design, FormulaDesign) or not has_dot(self.formula or ""):
             return self
-        names = table.columns_behind(clusterings(cov_kwds["groups"])) & design.variables
-        return self.from_model_data(self._rebuild(names)) if names else self
+        if not (names := cluster_columns(cov_kwds, seen.table) & design.variables - seen.option_columns):
+            return self
+        if self._recipe is None:
+            raise ValueError(
+                f"To cluster by {listing(names)}, the dot in the formula must be read again without it, and "
+                "a saved fit holds too little for that. Build the model again from the data."
+            )
+        model = self.from_model_data(self._recipe.without(names | seen.option_columns))
+        model._recipe = self._recipe
+        return model
+
+
+def _warn_of_lost_rows(data: ModelData) -> None:
+    lost = data.dropped.get("missing values", 0)
+    if lost > data.nobs + data.dropped.get("separation", 0):
+        message = f"Most rows were dropped, and {data.nobs:,} are left: {data.dropped_note}."
+        warnings.warn(message, MissingDataWarning, stacklevel=3)
 
 
 def _estimator(method: str) -> Callable[[Sample, FloatArray, Settings], Fit]:

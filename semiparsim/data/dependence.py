@@ -9,9 +9,9 @@ import pandas as pd
 
 from semiparsim._typing import IntArray
 from semiparsim.exceptions import check_choice, listing
-from semiparsim.frames.convert import as_frame, is_table
+from semiparsim.frames.containers import as_frame, is_table
 from semiparsim.frames.table import Table
-from semiparsim.frames.text import check_spelling
+from semiparsim.frames.text import check_exact, check_spelling, is_blank
 from semiparsim.inference.covariance import COV_TYPES, Covariance
 
 MIN_CLUSTERS = 3
@@ -38,11 +38,17 @@ def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Ta
         raise ValueError(f"cov_type={kind!r} needs cov_kwds={{{key!r}: ...}}.")
     if kind == "HAC":
         return Covariance(kind, maxlags=_checked_lags(options[key], len(table)))
-    codes = [_cluster_codes(part, table) for part in clusterings(options[key])]
+    codes = [_cluster_codes(part, table) for part in _clusterings(options[key])]
     return Covariance(kind, groups=tuple(sorted(codes, key=np.max)))
 
 
-def clusterings(groups: Any) -> list[Any]:
+def cluster_columns(cov_kwds: Mapping[str, Any] | None, table: Table) -> frozenset[str]:
+    """The columns of the data that `cov_kwds` clusters by."""
+    groups = (cov_kwds or {}).get("groups")
+    return frozenset() if groups is None else table.columns_behind(_clusterings(groups))
+
+
+def _clusterings(groups: Any) -> list[Any]:
     """`groups` as one or two clusterings, each a column's name, a Series or an array."""
     if isinstance(groups, pd.DataFrame):
         parts = [column for _, column in groups.items()]
@@ -63,12 +69,15 @@ def _cluster_codes(spec: Any, table: Table) -> IntArray:
     values = table.lookup(spec, "groups")
     name = "groups" if values.name is None else str(values.name)
     codes, clusters = pd.factorize(values, sort=True)
-    if gaps := int((codes < 0).sum()):
+    labels = clusters.tolist()
+    blank = [code for code, label in enumerate(labels) if is_blank(label)]
+    if gaps := int(np.isin(codes, [-1, *blank]).sum()):
         raise ValueError(
-            f"The cluster groups in {name!r} are missing for {gaps:,} of the fitted rows. "
-            "Drop or fill those rows."
+            f"The cluster groups in {name!r} are missing{' or blank' * bool(blank)} for {gaps:,} of the "
+            "fitted rows. Drop or fill those rows."
         )
-    check_spelling(name, clusters.tolist())
+    check_spelling(name, labels)
+    check_exact(name, labels, table.given_dtype(spec))
     if len(clusters) < MIN_CLUSTERS:
         raise ValueError(
             f"Too few clusters: clustered errors need at least {MIN_CLUSTERS} groups, "

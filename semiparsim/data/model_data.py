@@ -1,7 +1,7 @@
 """The checked data of a model, with the labels that turn positions back into names."""
 
-import numbers
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,8 @@ import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
-from semiparsim.exceptions import listing, suggestion
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
+from semiparsim.frames.selector import Selector
 from semiparsim.frames.table import Table
 from semiparsim.identification.design import Identification
 from semiparsim.sample import Sample
@@ -43,6 +43,7 @@ class Observations:
     sample: Sample
     exog: FloatArray  # every column, estimable or not
     table: Table  # the caller's variables on the sample's rows
+    option_columns: frozenset[str] = frozenset()  # the weights' column, and in a saved fit the clusters'
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class ModelData:
     nobs: int
     dropped: dict[str, int]  # cause ("missing values", "zero weight", "separation") -> rows; no zero counts
     observations: Observations | None
+    gaps: dict[str, int] = field(default_factory=dict)  # column -> the dropped rows that lack it
 
     @property
     def names(self) -> list[str]:
@@ -127,11 +129,7 @@ class ModelData:
 
     def columns(self, selection: Any, option: str) -> IntArray:
         """The sorted columns that names, terms, positions or a mask pick. Errors name `option`."""
-        items = list(selection) if pd.api.types.is_list_like(selection) else [selection]
-        if len(items) == len(self.names) and all(isinstance(item, bool | np.bool_) for item in items):
-            is_labelled = isinstance(selection, pd.Series) and selection.index.isin(self.column_labels).all()
-            return np.flatnonzero(selection[self.column_labels] if is_labelled else items)
-        return np.unique([column for item in items for column in self._find(item, option)]).astype(np.intp)
+        return np.sort(self._selector.pick(selection, option))
 
     def mask(self, columns: IntArray) -> BoolArray:
         """Which columns of `sample` are among `columns`."""
@@ -139,6 +137,8 @@ class ModelData:
 
     def new_data(self, data: Any) -> NewData:
         """The design of new rows: a frame, dict, single row or array. Works without rows."""
+        if isinstance(data, Mapping) and (used := self._variables).issubset(map(str, data)):
+            data = {name: value for name, value in data.items() if str(name) in used}
         exog, complete, labels = self.design.build(data)
         certain = np.full(len(complete), np.nan)
         certain[complete] = self.identification.certain(exog)
@@ -148,6 +148,22 @@ class ModelData:
         """A copy that holds no row of the user's data."""
         self.design.require_no_rows(self.nobs)
         return replace(self, observations=None)
+
+    def for_saving(self, clusters: frozenset[str]) -> "ModelData":
+        """A copy that holds only the fitted rows of the variables in use, with the columns of `clusters`."""
+        if (seen := self.observations) is None:
+            return self
+        named = seen.option_columns | clusters
+        # Code such as g.cat.codes counts the categories that no row has.
+        table = seen.table.trimmed(
+            {*self._variables, *named, self.outcome_name}, ".cat" in (self.formula or "")
+        )
+        return replace(self, observations=replace(seen, table=table, option_columns=named))
+
+    @property
+    def dropped_note(self) -> str:
+        """How many rows were dropped for each cause, with the columns that lack the most."""
+        return describe_dropped(self.dropped, self.gaps)
 
     def for_statsmodels(self) -> Any:
         """The same data in statsmodels' own record, which has no rows if this one has none."""
@@ -166,27 +182,21 @@ class ModelData:
             record.formula, record.frame = self.formula, None if seen is None else seen.table.frame
         return record
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.names)}
+    @property
+    def _variables(self) -> set[str]:
+        return self.design.variables if isinstance(self.design, FormulaDesign) else set(self.names)
 
-    def _find(self, item: Any, option: str) -> list[int]:
-        if isinstance(item, bool | np.bool_):
-            raise ValueError(
-                f"A mask for {option} must have one entry for each of the {len(self.names):,} columns."
-            )
-        if isinstance(item, numbers.Integral) and self.column_labels.dtype.kind not in "iu":
-            if -len(self.names) <= int(item) < len(self.names):
-                return [int(item) % len(self.names)]
-            raise ValueError(f"{option} has the position {item}, but there are {len(self.names):,} columns.")
-        name = str(item)
-        if name in self._positions:
-            return [self._positions[name]]
-        if name in self.terms:
-            return self.terms[name].tolist()
-        if isinstance(self.design, FormulaDesign) and (term := self.design.term_spelt(name)) is not None:
-            return self.terms[term].tolist()
-        raise ValueError(
-            f"{option} names {name!r}, which is not a column or term of the model."
-            f"{suggestion(name, [*self.terms, *self.names])} The terms are {listing(self.terms)}."
-        )
+    @cached_property
+    def _selector(self) -> Selector:
+        return Selector(self.names, self.column_labels, self.terms)
+
+
+def describe_dropped(dropped: Mapping[str, int], gaps: Mapping[str, int], limit: int = 5) -> str:
+    """How many rows were dropped for each cause, with the columns that lack the most."""
+    worst = sorted(gaps, key=gaps.__getitem__, reverse=True)
+    columns = ", ".join(f"{name!r} lacks {gaps[name]:,}" for name in worst[:limit])
+    columns += f", and {len(worst) - limit:,} more columns" * (len(worst) > limit)
+    details = {"missing values": f" ({columns})"} if gaps else {}
+    return ", ".join(
+        f"{count:,} for {cause}{details.get(cause, '')}" for cause, count in dropped.items() if count
+    )

@@ -24,7 +24,11 @@ _POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
 
 
 def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]:
-    """The outcome as finite floats, and the level coded 1 if it has two: True, or else the later one."""
+    """The outcome as finite floats, and the level coded 1 if it has two: True, or else the later one.
+
+    Text is in alphabetical order whatever its case. So are categories that are merely sorted, as pandas
+    leaves them when nobody chose an order.
+    """
     outcome = plain_column(outcome)
     if outcome.dtype.kind in "biuf":
         values = numeric_column(outcome, name)
@@ -40,7 +44,12 @@ def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]
             f"The outcome {name!r} has {len(levels):,} levels: {listing(levels)}. It must be numeric or "
             "have two levels. Compare it with one level, or score the levels with numbers."
         )
-    return codes.astype(float), str(levels[-1])
+    is_sorted_text = all(isinstance(level, str) for level in levels) and levels == sorted(levels)
+    if is_sorted_text and not getattr(outcome.dtype, "ordered", False):
+        event = max(levels, key=lambda level: level.strip().casefold())
+    else:
+        event = levels[-1]
+    return (codes == levels.index(event)).astype(float), str(event)
 
 
 def translate_family(family: Any) -> Family:

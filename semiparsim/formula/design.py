@@ -1,6 +1,5 @@
 """How to build a model's columns from data. A design holds no rows, and pickles as plain state."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,12 +17,12 @@ from semiparsim.formula.expression import Expression
 from semiparsim.formula.factors import Values, as_numbers, factor_values, is_missing, level_codes, take_rows
 from semiparsim.formula.mixing import require_replayable
 from semiparsim.formula.syntax import Factor
-from semiparsim.frames.convert import as_frame, complete_rows, is_table, numeric_matrix
+from semiparsim.frames.containers import as_frame, is_table
+from semiparsim.frames.convert import complete_rows, numeric_matrix
 from semiparsim.frames.table import Table
 
 # The complete rows' columns, which rows those are, and the labels of all rows.
 Built = tuple[FloatArray, BoolArray, pd.Index | None]
-_C_CALL = re.compile(r"\bC\(([^,():]+)(,[^:]*)?\)")
 
 
 @dataclass(frozen=True)
@@ -128,15 +127,6 @@ class FormulaDesign:
                         f"it needs, or add {factor.name!r} to the data as a column, and fit again."
                     )
 
-    def term_spelt(self, text: str) -> str | None:
-        """The term that `text` means, with any spaces and order of factors; ``g`` may mean ``C(g)``."""
-        wanted = sorted(_bare(text).split(":"))
-        exact = [term for term in self.terms if sorted(_bare(term).split(":")) == wanted]
-        unwrapped = [
-            term for term in self.terms if sorted(_C_CALL.sub(r"\1", _bare(term)).split(":")) == wanted
-        ]
-        return next(iter(exact + unwrapped), None)
-
     def build(self, data: Any) -> Built:
         """The columns of new rows."""
         table = Table.of(data)
@@ -195,7 +185,3 @@ def _distinct(names: list[str]) -> list[str]:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"More than one column is named {listing(repeated)}. Give each column its own name.")
     return names
-
-
-def _bare(text: str) -> str:
-    return re.sub(r"[\s`]", "", text)

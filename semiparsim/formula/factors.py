@@ -12,7 +12,8 @@ import pandas as pd
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.formula.comparisons import Comparisons
 from semiparsim.formula.expression import Expression, Labels
-from semiparsim.frames.convert import as_series, numeric_column, numeric_matrix, plain_column, refuse_unusable
+from semiparsim.frames.containers import as_series
+from semiparsim.frames.convert import numeric_column, numeric_matrix, plain_column, refuse_unusable
 from semiparsim.frames.table import Table
 from semiparsim.frames.text import check_levels, check_spelling
 
@@ -110,7 +111,7 @@ def find_levels(labels: Labels, name: str) -> list[Any]:
     levels = pd.factorize(column, sort=True)[1].tolist()
     if not labels.is_explicit:
         check_levels(name, levels, len(column), is_category=isinstance(column.dtype, pd.CategoricalDtype))
-    check_spelling(name, levels)
+    check_spelling(name, levels, insists=labels.is_explicit)
     return levels
 
 

@@ -1,15 +1,17 @@
-"""From any container and dtype to pandas and float64, or to an error that names the column."""
+"""From any dtype to a few plain ones and to float64, or to an error that names the column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from pandas.io.stata import StataMissingValue
 from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.exceptions import listing
+from semiparsim.frames.containers import EXACT_FLOATS, Unreadable, as_frame, is_table
 from semiparsim.frames.text import refuse_numbers_as_text
 from semiparsim.limits import require_memory
 
@@ -25,70 +27,38 @@ class Columns(NamedTuple):
     index: pd.Index | None  # type: ignore[assignment]  # the row labels, if pandas came in
 
 
-def is_table(data: Any) -> bool:
-    """Whether `data` has named columns."""
-    names = getattr(getattr(data, "dtype", None), "names", None)
-    return isinstance(data, Mapping) or hasattr(data, "columns") or names is not None
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """A pandas, polars or Arrow table, a dict of columns, records, or one row as a dict or Series."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, pd.Series):
-        return data.to_frame().T
-    if isinstance(data, Mapping):
-        is_row = not any(types.is_list_like(value) for value in data.values())
-        return pd.DataFrame([dict(data)] if is_row else dict(data))
-    if hasattr(data, "get_columns"):
-        return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
-    if hasattr(data, "to_pandas"):
-        return data.to_pandas()
-    if is_table(data) or (isinstance(data, list) and data and isinstance(data[0], Mapping)):
-        return pd.DataFrame(data)
-    raise TypeError(
-        f"The data must have named columns, as a DataFrame or dict does; got {type(data).__name__}."
-    )
-
-
-def as_series(values: Any, what: str) -> pd.Series:
-    """One value per row, of any dtype."""
-    if hasattr(values, "to_frame") and not isinstance(values, pd.Series | pd.Index):  # a polars Series
-        values = values.to_frame()
-    if is_table(values):
-        values = as_frame(values)
-    elif isinstance(values, list | tuple) and not any(map(types.is_list_like, values[:1])):
-        return pd.Series(values)
-    elif not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray | np.ma.MaskedArray):
-        values = np.asarray(values)
-    if values.ndim == 2 and values.shape[1] == 1:
-        return pd.DataFrame(values).iloc[:, 0].rename(getattr(values, "columns", [None])[0])
-    if values.ndim != 1:
-        raise ValueError(
-            f"{what} must be one column, with a value for each row; its shape is {values.shape}."
-        )
-    return pd.Series(values, copy=False)
-
-
 def plain_column(column: pd.Series) -> pd.Series:
-    """The same values in few dtypes: float64, int64, bool, nullable if needed; category, object."""
+    """The same values in few dtypes: float64, int64, bool, nullable if needed; category, object.
+
+    Integers are never rounded: those beyond int64 are uint64, and those beyond that stay objects.
+    """
     dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype) or dtype in (np.float64, np.int64, np.bool_):
+    if dtype in (np.float64, np.int64, np.bool_) or dtype.kind in "mMc":
+        return column
+    if isinstance(dtype, pd.CategoricalDtype):
+        _refuse_stand_ins(dtype.categories, column.name)
         return column
     if isinstance(dtype, pd.SparseDtype):
         return plain_column(column.sparse.to_dense())
-    if dtype.kind in "mMc":
-        return column
+    if hasattr(getattr(dtype, "pyarrow_dtype", None), "ordered"):  # an Arrow dictionary
+        return pd.Series(column.array.__arrow_array__().to_pandas().array, column.index, name=column.name)
     if dtype.kind in "biuf":
         kind = {"b": "boolean", "f": "floating"}.get(dtype.kind, "integer")
     else:
         column = pd.Series(column.to_numpy(object, na_value=np.nan), column.index, object, column.name)
         kind = types.infer_dtype(column, skipna=True)
+        _refuse_stand_ins(column if kind.startswith(("mixed", "unknown")) else (), column.name)
     if kind == "boolean":
         return column.astype("boolean") if column.hasnans else column.astype(bool)
-    if kind == "integer" and not (column.astype("Float64").abs() >= 2.0**63).any():
-        return column.astype("Int64") if column.hasnans else column.astype(np.int64)
-    return as_floats(column) if kind in _NUMBERS else column
+    if kind == "integer":
+        return _as_integers(column)
+    if kind not in _NUMBERS:
+        return column
+    floats = as_floats(column)
+    if kind == "decimal" and (floats.abs() >= EXACT_FLOATS).any() and (floats.dropna() % 1 == 0).all():
+        whole = [None if gap else int(value) for value, gap in zip(column, floats.isna(), strict=True)]
+        return _as_integers(pd.Series(whole, column.index, object, column.name))  # ids from a database
+    return floats
 
 
 def as_floats(column: pd.Series) -> pd.Series:
@@ -99,7 +69,7 @@ def as_floats(column: pd.Series) -> pd.Series:
 def numeric_column(column: pd.Series, name: str) -> FloatArray:
     """`column` as float64. Text, categories and dates are refused."""
     column = plain_column(column)
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biuf" or types.infer_dtype(column, skipna=True) == "integer":
         return as_floats(column).to_numpy()
     refuse_unusable(column, name)
     levels = column.dropna().unique().tolist()
@@ -112,12 +82,14 @@ def numeric_column(column: pd.Series, name: str) -> FloatArray:
 
 
 def refuse_unusable(column: pd.Series, name: str) -> None:
-    """Raise if `column` holds dates, durations or complex numbers."""
+    """Raise if `column` holds dates, durations, complex numbers or several values in a row."""
     kind = types.infer_dtype(column, skipna=True)
     if column.dtype.kind in "mMc" or kind in ("date", "datetime", "time", "timedelta", "period", "complex"):
         raise ValueError(
             f"Column {name!r} holds {kind} values. Convert it to real numbers, such as days since a date."
         )
+    if kind.startswith(("mixed", "unknown")) and not all(map(types.is_hashable, column)):
+        raise ValueError(f"Column {name!r} has several values in a row. Give each its own column.")
 
 
 def numeric_matrix(values: Any, prefix: str = "x") -> Columns:
@@ -182,13 +154,23 @@ def _as_matrix(values: Any) -> np.ndarray:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _from_polars(column: Any) -> Any:
-    # Not through to_pandas, which needs pyarrow.
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
-    if kind == "Categorical":
-        return pd.Categorical(column.to_list())
-    if column.dtype.is_integer() and column.null_count():
-        return pd.array(column.to_list(), dtype="Int64")
-    return column.to_numpy()
+def _as_integers(column: pd.Series) -> pd.Series:
+    seen = column.dropna()
+    low, high = (int(seen.min()), int(seen.max())) if len(seen) else (0, 0)
+    for nullable, plain in [("Int64", np.int64), ("UInt64", np.uint64)]:
+        if np.iinfo(plain).min <= low and high <= np.iinfo(plain).max:
+            values = column.to_numpy(object if column.dtype.kind == "O" else plain, na_value=0).astype(plain)
+            integers = pd.Series(values, column.index, name=column.name, copy=False)
+            return integers.astype(nullable).mask(column.isna().to_numpy()) if column.hasnans else integers
+    return column
+
+
+def _refuse_stand_ins(values: Any, name: Any) -> None:
+    for value in values:
+        if isinstance(value, Unreadable):
+            raise ValueError(f"Column {name!r} {value.cause}.")
+        if isinstance(value, StataMissingValue):
+            raise ValueError(
+                f"Column {name!r} holds Stata's missing value {value.string!r} as an object. Read the file "
+                "with convert_missing=False, which turns each into NaN."
+            )

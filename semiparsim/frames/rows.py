@@ -1,6 +1,7 @@
 """Which of the caller's rows are in use, and how other per-row inputs follow them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from semiparsim._typing import BoolArray, IntArray
 from semiparsim.exceptions import listing
-from semiparsim.frames.convert import as_series, plain_column
+from semiparsim.frames.containers import as_series
+from semiparsim.frames.convert import plain_column
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Rows:
     index: pd.Index | None  # the caller's labels of all rows, if it has any
     total: int
     kept: IntArray  # positions
+    chosen: IntArray | None = None  # the positions that `subset` picked, in its order
 
     @classmethod
     def of(cls, index: pd.Index | None, total: int) -> "Rows":
@@ -27,10 +30,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.kept)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
-        """Whether no row was left out."""
-        return len(self.kept) == self.total
+        """Whether these are all the rows, in the caller's order."""
+        return len(self.kept) == self.total and bool((np.diff(self.kept) > 0).all())
 
     @property
     def labels(self) -> pd.Index:
@@ -38,20 +41,24 @@ class Rows:
         index = pd.RangeIndex(self.total) if self.index is None else self.index
         return index if self.is_whole else index[self.kept]
 
-    def take(self, mask: BoolArray) -> "Rows":
-        """The kept rows where `mask` is true."""
-        return replace(self, kept=self.kept[mask])
+    def take(self, which: BoolArray | IntArray) -> "Rows":
+        """The kept rows that a mask or positions pick."""
+        return replace(self, kept=self.kept[which])
 
     def subset(self, subset: Any) -> "Rows":
-        """The rows that a boolean mask or a list of labels picks, in the data's order."""
-        chosen = plain_column(as_series(subset, "subset"))
-        if chosen.dtype.kind == "b":
-            return self.take(plain_column(self.align(subset, "subset")).to_numpy(bool, na_value=False))
-        if len(unknown := chosen[~chosen.isin(self.labels)]):
+        """The rows that a boolean mask or a list of labels picks, in the order of ``data.loc[subset]``."""
+        if isinstance(subset, list | pd.MultiIndex) and isinstance(self.index, pd.MultiIndex):
+            subset = np.fromiter(subset, object)  # a tuple is one label, not a row of a matrix
+        wanted, labels = plain_column(as_series(subset, "subset")), self.labels
+        if wanted.dtype.kind == "b":
+            picked = self.take(plain_column(self.align(subset, "subset")).to_numpy(bool, na_value=False))
+        elif len(unknown := wanted[~wanted.isin(labels)]):
             raise ValueError(f"subset has labels that the data's index lacks: {listing(unknown)}.")
-        if self.labels.is_unique and not chosen.is_unique:
+        elif wanted.is_unique:
+            picked = self.take(labels.get_indexer_for(pd.Index(wanted.tolist())))
+        elif (picked := self.take(labels.isin(wanted))).labels.tolist() != wanted.tolist():
             raise ValueError("subset repeats labels. Pass each label once, or a mask of True and False.")
-        return self.take(self.labels.isin(chosen))
+        return replace(picked, chosen=picked.kept)
 
     def align(self, values: Any, what: str) -> pd.Series:
         """One value per kept row: by label from a Series, by position from anything else."""
@@ -60,13 +67,22 @@ class Rows:
         return series.iloc[self.locate(series.index if is_labelled else None, len(series), what)]
 
     def locate(self, index: pd.Index | None, length: int, what: str) -> IntArray | slice:
-        """Where the kept rows are in an input with this `index` and `length`."""
-        if index is None or self.index is None or index.equals(self.index):
+        """Where the kept rows are in an input with this `index` and `length`.
+
+        Without labels, it runs over the subset's rows, the kept rows or all rows, whichever has its length.
+        """
+        if index is None or self.index is None:
+            if self.chosen is not None and length == len(self.chosen):
+                return pd.Index(self.chosen).get_indexer(self.kept)
             if length == len(self):
                 return slice(None)
             if length == self.total:
                 return self.kept
             raise ValueError(f"{what} has {length:,} rows, but the data have {self.total:,}.")
+        if index.equals(self.index):
+            return slice(None) if self.is_whole else self.kept
+        if self.chosen is not None and index.equals(self.index[self.chosen]):
+            return pd.Index(self.chosen).get_indexer(self.kept)
         if index.equals(self.labels):
             return slice(None)
         advice = "Give both the same index, or pass an array to match by position."

@@ -1,15 +1,16 @@
 """The caller's variables by name, on the rows in use."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semiparsim._typing import BoolArray, FloatArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import suggestion
-from semiparsim.frames.convert import BLOCK_CELLS, as_floats, as_frame, numeric_matrix, plain_column
+from semiparsim.frames.containers import as_frame, as_series, detached
+from semiparsim.frames.convert import BLOCK_CELLS, as_floats, numeric_matrix, plain_column
 from semiparsim.frames.rows import Rows
 
 _REPEATED = -1
@@ -23,18 +24,20 @@ class Table:
     positions: dict[str, int]  # of the frame's columns, by name
     rows: Rows
     extras: dict[str, Any] = field(default_factory=dict)  # on the kept rows; they hide the frame's columns
+    is_trimmed: bool = False  # whether `trimmed` made it, for saving
 
     @classmethod
-    def of(cls, data: Any) -> "Table":
+    def of(cls, data: Any, used: Iterable[str] = ()) -> "Table":
         """Wrap anything that `as_frame` takes. A dict may also hold matrices."""
-        matrices = {}
+        if isinstance(data, Table):
+            return data
+        frame, matrices = as_frame(data, used).copy(deep=False), {}
         if isinstance(data, Mapping):
-            matrices = {name: value for name, value in data.items() if getattr(value, "ndim", 1) == 2}
-            data = {name: value for name, value in data.items() if name not in matrices}
-        if matrices and not data:
-            frame = pd.DataFrame(index=range(len(next(iter(matrices.values())))))
-        else:
-            frame = as_frame(data).copy(deep=False)
+            arrays = {
+                name: each for name, each in data.items() if isinstance(each, np.ndarray | pd.DataFrame)
+            }
+            matrices = {name: each for name, each in arrays.items() if each.shape[:-1] == (len(frame),)}
+            frame = frame.drop(columns=list(matrices))
         positions: dict[str, int] = {}
         for position, name in enumerate(map(str, frame.columns.tolist())):
             positions[name] = _REPEATED if name in positions else position
@@ -59,15 +62,37 @@ class Table:
         return plain_column(column if self.rows.is_whole else column.iloc[self.rows.kept])
 
     def detached(self) -> "Table":
-        """Safe from the caller's later changes to the frame. From pandas 3 on, a shallow copy already is."""
-        return replace(self, frame=self.frame.copy(deep=pd.__version__.startswith("2.")))
+        """Safe from the caller's later changes to the data."""
+        return replace(self, frame=detached(self.frame), extras=detached(self.extras))
 
-    def take(self, mask: BoolArray) -> "Table":
-        """The rows where `mask` is true."""
-        if mask.all():
+    def trimmed(self, names: Collection[str], whole_categories: bool = False) -> "Table":
+        """Only these of the frame's columns, and no trace of the rows that are not in use.
+
+        Unused categories go too, unless they are an ordered scale or `whole_categories` is true.
+        """
+        places = [j for name, j in self.positions.items() if name in names and j != _REPEATED]
+        frame = self.frame.iloc[:, places] if places else pd.DataFrame(index=range(self.rows.total))
+        labels = _without_unused(self.rows.labels)
+        frame = frame.iloc[self.rows.kept].set_axis(labels)
+        for j in [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O" and not whole_categories]:
+            frame.isetitem(j, _without_unused(plain_column(frame.iloc[:, j]).array))
+        extras = {
+            name: value.set_axis(labels) if isinstance(value, pd.Series | pd.DataFrame) else value
+            for name, value in self.extras.items()
+        }
+        return replace(Table.of(frame), extras=extras, is_trimmed=True)
+
+    def take(self, which: BoolArray | IntArray) -> "Table":
+        """The rows that a mask or positions pick."""
+        if which.dtype == bool and which.all():
             return self
-        extras = {name: value[mask] for name, value in self.extras.items()}
-        return replace(self, rows=self.rows.take(mask), extras=extras)
+        extras = {name: getattr(value, "iloc", value)[which] for name, value in self.extras.items()}
+        return replace(self, rows=self.rows.take(which), extras=extras)
+
+    def subset(self, subset: Any) -> "Table":
+        """The rows that a mask, a boolean column's name or labels pick, in the order of the labels."""
+        rows = self.rows.subset(self.lookup(subset, "subset") if isinstance(subset, str) else subset)
+        return replace(self.take(pd.Index(self.rows.kept).get_indexer(rows.kept)), rows=rows)
 
     def adding(self, variables: Mapping[str, Any]) -> "Table":
         """With more variables, or other values for some. Each is aligned with the rows."""
@@ -82,10 +107,19 @@ class Table:
             return self[spec].rename(spec)
         if spec in self.frame.index.names:
             return plain_column(self.rows.labels.get_level_values(spec).to_series())
+        cause = "is not a column of the data."
+        if self.is_trimmed:
+            cause = "was not saved with the fit: a saved fit holds only the variables that it uses."
         raise ValueError(
-            f"{what} names {spec!r}, which is not a column of the data.{suggestion(spec, self.positions)} "
+            f"{what} names {spec!r}, which {cause}{suggestion(spec, self.positions)} "
             "It may also be a Series or an array."
         )
+
+    def given_dtype(self, spec: Any) -> Any:
+        """The dtype in which the values of `lookup` came."""
+        if not isinstance(spec, str):
+            return as_series(spec, "It").dtype
+        return self.frame.iloc[:, self.position(spec)].dtype if spec in self.positions else None
 
     def columns_behind(self, specs: Sequence[Any]) -> frozenset[str]:
         """The columns that options name, or that a Series repeats under the same name, at any scale.
@@ -133,3 +167,12 @@ class Table:
         if np.ndim(value) == 2:
             return np.asarray(value)[self.rows.locate(None, len(value), repr(name))]
         return plain_column(self.rows.align(value, repr(name))).set_axis(self.rows.labels)
+
+
+def _without_unused(values: Any) -> Any:
+    """An index or array without the labels that it only remembers."""
+    if isinstance(values, pd.MultiIndex):
+        levels = [_without_unused(values.get_level_values(k)) for k in range(values.nlevels)]
+        return pd.MultiIndex.from_arrays(levels)
+    is_nominal = isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered
+    return values.remove_unused_categories() if is_nominal else values

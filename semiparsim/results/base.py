@@ -105,7 +105,7 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         table = self._table
         if r_matrix is not None and column is not None:
             raise ValueError("Give r_matrix or column, not both.")
-        rows = table.rows(column)
+        rows = table.rows(column, "column")
         if r_matrix is None:
             root = table.estimate.root[:, rows]
         else:

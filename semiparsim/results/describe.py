@@ -78,7 +78,7 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     if data.event is not None:
         yield f"The event is {data.event_name}."
     if data.dropped:
-        yield f"Rows dropped: {', '.join(f'{count} for {cause}' for cause, count in data.dropped.items())}."
+        yield f"Rows dropped: {data.dropped_note}."
     if record.covariance.clusters:
         yield f"Tests use t and F with {record.covariance.df:.0f} degrees of freedom, from the clusters."
 

@@ -27,7 +27,7 @@ def read_hypothesis(given: Any, table: EstimateTable) -> Hypothesis:
     if isinstance(given, str):
         given = [given]
     if isinstance(given, Mapping):
-        rows = np.hstack([table.rows(name) for name in given])
+        rows = np.hstack([table.rows(name, "The hypothesis") for name in given])
         given = (Hypothesis.all_zero(rows, size).matrix, list(given.values()))
     elif isinstance(given, list | tuple | pd.Index) and {isinstance(item, str) for item in given} == {True}:
         given = _parse(", ".join(given), table.names)
@@ -48,7 +48,7 @@ def _as_matrix(matrix: Any, table: EstimateTable) -> sparse.csr_array:
     if isinstance(matrix, pd.Series):
         matrix = matrix.to_frame().T
     if isinstance(matrix, pd.DataFrame) and not isinstance(matrix.columns, pd.RangeIndex):
-        rows = table.rows(matrix.columns)  # labelled weights follow their labels
+        rows = table.rows(matrix.columns, "The hypothesis")  # labelled weights follow their labels
         matrix = matrix.to_numpy(float) @ Hypothesis.all_zero(rows, len(table.names)).matrix
     result = sparse.csr_array(matrix if sparse.issparse(matrix) else np.atleast_2d(matrix), dtype=float)
     result.eliminate_zeros()

@@ -37,6 +37,7 @@ class FitRecord:
     pilot_direction: FloatArray  # one entry per column of ``Sample.exog``
     screened_to: int | None
     seed: int
+    cluster_columns: frozenset[str] = frozenset()  # of the data, which a saved fit keeps
 
     @property
     def has_index(self) -> bool:

@@ -238,7 +238,14 @@ class SingleIndexResults(BaseResults):
         return describe_fit(self._record, self._data, self._coefficients)
 
     def _state(self) -> tuple[str, dict[str, Any]]:
-        return "fit", {"data": self._data, "record": self._record}
+        return "fit", {"data": self._data.for_saving(self._record.cluster_columns), "record": self._record}
+
+    def __copy__(self) -> "SingleIndexResults":
+        # Not by way of the saved form, which leaves out the columns that the fit does not use.
+        return type(self)(self.model, self._record)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "SingleIndexResults":
+        return type(self)(copy.deepcopy(self.model, memo), self._record)
 
     def _rows(self, what: str) -> ModelData:
         if not self._data.has_rows:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.exceptions import listing
+from semiparsim.frames.selector import Selector
 from semiparsim.inference.distribution import studentize, two_sided_pvalues
 from semiparsim.inference.influence import Estimate
 
@@ -42,25 +42,17 @@ class EstimateTable:
         """Their two-sided p-values."""
         return two_sided_pvalues(self.statistics, self.df)
 
-    def rows(self, selection: Any) -> IntArray:
+    @cached_property
+    def _selector(self) -> Selector:
+        return Selector(self.names, pd.Index(self.names) if self.labels is None else self.labels, self.terms)
+
+    def rows(self, selection: Any, option: str = "cols") -> IntArray:
         """The rows that names, terms, positions or a mask pick, once each and in order; None picks all."""
-        everything = np.arange(len(self.names))
         if selection is None:
-            return everything
-        items = [selection] if isinstance(selection, str) or np.isscalar(selection) else list(selection)
-        if not items:
-            raise ValueError("No columns were chosen.")
-        if all(isinstance(item, bool | np.bool_) for item in items):
-            mask = selection.reindex(self.labels) if isinstance(selection, pd.Series) else items
-            return everything[np.asarray(mask)]
-        bare = {term[2:-1]: rows for term, rows in self.terms.items() if term.startswith("C(")}  # g for C(g)
-        known: dict[Any, Any] = {**dict(enumerate(everything)), **bare, **self.terms}
-        known |= zip(self.names, everything, strict=True)
-        if self.labels is not None:
-            known |= zip(self.labels, everything, strict=True)
-        if unknown := [item for item in items if item not in known]:
-            raise ValueError(f"These results have no {listing(unknown)}; they have {listing(self.names)}.")
-        return pd.unique(np.hstack([known[item] for item in items]))
+            return np.arange(len(self.names))
+        if not len(rows := self._selector.pick(selection, option)):
+            raise ValueError(f"No columns were chosen by {option}.")
+        return rows
 
     def strongest(self, count: int, first: Iterable[int] = ()) -> IntArray:
         """The `count` most significant rows, in their own order. Rows in `first` take precedence."""
@@ -69,7 +61,7 @@ class EstimateTable:
 
     def index(self, rows: IntArray) -> pd.Index:
         """The labels of `rows` in a data frame."""
-        return (pd.Index(self.names) if self.labels is None else self.labels)[rows]
+        return self._selector.labels[rows]
 
     def why_untestable(self, rows: IntArray) -> str:
         """A phrase that names the first few of the untestable `rows`, each with its cause."""

@@ -10,15 +10,8 @@ import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import listing
-from semiparsim.frames.convert import (
-    as_floats,
-    as_frame,
-    as_series,
-    is_table,
-    numeric_matrix,
-    plain_column,
-    refuse_unusable,
-)
+from semiparsim.frames.containers import as_frame, as_series, is_table
+from semiparsim.frames.convert import as_floats, numeric_matrix, plain_column, refuse_unusable
 from semiparsim.frames.table import suggestion
 from semiparsim.frames.text import check_levels, check_spelling
 from semiparsim.limits import require_memory

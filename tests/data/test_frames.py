@@ -97,8 +97,8 @@ def test_arrays_of_any_layout_give_the_same_fit(clean):
         )
 
 
-def test_a_float64_array_is_neither_copied_nor_frozen(rng):
-    x = rng.normal(size=(50, 4))
+def test_a_large_float64_array_is_neither_copied_nor_frozen(rng):
+    x = rng.normal(size=(50, 50_000))
     sample = SingleIndexModel(rng.normal(size=50), x).model_data.sample
     assert np.shares_memory(sample.exog, x)
     assert x.flags.writeable

@@ -6,6 +6,9 @@ import pytest
 
 from semiparsim import SingleIndexModel
 
+# Most rows of the panel have no wage.
+pytestmark = pytest.mark.filterwarnings("ignore::semiparsim.exceptions.MissingDataWarning")
+
 
 def model(formula, data, **options):
     return SingleIndexModel.from_formula(formula, data, **options)
