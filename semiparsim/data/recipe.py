@@ -1,6 +1,5 @@
 """The arguments of ``from_formula`` as they were at the call, from which a model can be built again."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,8 +9,6 @@ from semiparsim.data.model_data import ModelData
 from semiparsim.formula.environment import Environment
 from semiparsim.frames.containers import detached
 from semiparsim.frames.table import Table
-
-_WORD = re.compile(r"`([^`]+)`|'([^']+)'|\"([^\"]+)\"|(\w+)")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Recipe:
         cls, formula: str, data: Any, namespace: Mapping[str, Any], subset: Any, options: build.Options
     ) -> tuple["Recipe", ModelData]:
         """Build the data, and keep what that took."""
-        table = Table.of(data, map("".join, _WORD.findall(str(formula)))).detached()
+        table = Table.of(data, formula).detached()
         options = replace(options, weights=detached(options.weights), linear=detached(options.linear))
         names, subset = _Snapshot(namespace), detached(subset)
         built = build.from_formula(formula, table, names, subset, options, frozenset())

@@ -212,7 +212,11 @@ def _design(
 def _outcome_columns(factor: Factor, values: Values) -> list[pd.Series]:
     if isinstance(values, Labels):
         as_given = not values.is_explicit
-        column = values.values if as_given else pd.Series(pd.Categorical(values.values, values.levels))
+        column = (
+            values.values
+            if as_given
+            else pd.Series(pd.Categorical(values.values, values.levels, values.levels is not None))
+        )
         return [column.rename(factor.name)]
     names = [factor.name] if values.shape[1] == 1 else [f"{factor.name}[{j}]" for j in range(values.shape[1])]
     return [pd.Series(column, name=name) for name, column in zip(names, values.T, strict=True)]

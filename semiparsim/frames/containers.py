@@ -1,7 +1,8 @@
 """From any table or vector to pandas. No column raises an error here: it may be one that nothing uses."""
 
 import copy
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from pandas.api import types
 
 EXACT_FLOATS = 2**53  # from here on, float64 skips integers
+_NAME = re.compile(r"`([^`]+)`|'([^']+)'|\"([^\"]+)\"|(\w+)")
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,17 @@ def is_table(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(type(data), "columns") or names is not None
 
 
-def as_frame(data: Any, used: Iterable[str] = ()) -> pd.DataFrame:
+def as_frame(data: Any, formula: str = "") -> pd.DataFrame:
     """A pandas, polars or Arrow table, a dict of columns, records, or one row as a dict or Series.
 
-    In a dict, the first of the `used` entries sets the rows.
+    In a dict, the first entry that `formula` names sets the rows.
     """
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T
     if isinstance(data, Mapping):
-        return _from_mapping(data, used)
+        return _from_mapping(data, ["".join(match) for match in _NAME.findall(str(formula))])
     if hasattr(data, "lazy"):  # polars
         columns = data.lazy().collect().get_columns()
         return pd.DataFrame({column.name: _from_polars(column) for column in columns})
@@ -96,7 +98,7 @@ def _from_list(values: list | tuple) -> pd.Series:
     return pd.Series(values, dtype=object) if is_rounded else series
 
 
-def _from_mapping(data: Mapping[Any, Any], used: Iterable[str]) -> pd.DataFrame:
+def _from_mapping(data: Mapping[Any, Any], used: list[str]) -> pd.DataFrame:
     data = {name: pd.Series(value) if isinstance(value, dict) else value for name, value in data.items()}
     leading = [data[name] for name in used if name in data] or list(data.values())
     if not any(map(types.is_list_like, leading)):
@@ -110,6 +112,8 @@ def _from_mapping(data: Mapping[Any, Any], used: Iterable[str]) -> pd.DataFrame:
 
 def _entry(value: Any, index: pd.Index) -> Any:
     """An entry of a dict as a column with this `index`. A single value fills every row."""
+    if isinstance(value, np.ndarray) and value.shape == index.shape and value.dtype.kind in "biuf":
+        return value  # a Series for each of thousands of columns is slow
     try:
         if not types.is_list_like(value):
             return _from_list([value]).repeat(len(index)).set_axis(index)
@@ -122,11 +126,21 @@ def _entry(value: Any, index: pd.Index) -> Any:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    # Arrow's own conversion rounds integers that have gaps, and fails on some types.
-    frame = table.to_pandas(types_mapper=lambda kind: None if kind == "double" else pd.ArrowDtype(kind))
+    # Arrow's own conversion is quick for numbers, but it fails on some other types.
+    frame = table.to_pandas(types_mapper=lambda kind: None if _is_arrow_number(kind) else pd.ArrowDtype(kind))
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        may_be_rounded = column.null_count and str(column.type).endswith("int64")
+        if may_be_rounded and name in frame and np.any(frame[name].abs() >= EXACT_FLOATS):
+            frame[name] = pd.arrays.ArrowExtensionArray(column)
     if isinstance(frame.index.dtype, pd.ArrowDtype):
         frame.index = pd.Index(frame.index.tolist(), name=frame.index.name)
     return frame
+
+
+def _is_arrow_number(kind: Any) -> bool:
+    from pyarrow import types as arrow
+
+    return arrow.is_integer(kind) or arrow.is_floating(kind) or arrow.is_boolean(kind)
 
 
 def _from_polars(column: Any) -> Any:

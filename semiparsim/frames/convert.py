@@ -155,6 +155,8 @@ def _as_matrix(values: Any) -> np.ndarray:
 
 
 def _as_integers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "i" or (column.dtype.kind == "u" and column.dtype.itemsize < 8):
+        return column.astype("Int64" if column.hasnans else np.int64)
     seen = column.dropna()
     low, high = (int(seen.min()), int(seen.max())) if len(seen) else (0, 0)
     for nullable, plain in [("Int64", np.int64), ("UInt64", np.uint64)]:

@@ -1,6 +1,6 @@
 """The caller's variables by name, on the rows in use."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,11 +27,11 @@ class Table:
     is_trimmed: bool = False  # whether `trimmed` made it, for saving
 
     @classmethod
-    def of(cls, data: Any, used: Iterable[str] = ()) -> "Table":
+    def of(cls, data: Any, formula: str = "") -> "Table":
         """Wrap anything that `as_frame` takes. A dict may also hold matrices."""
         if isinstance(data, Table):
             return data
-        frame, matrices = as_frame(data, used).copy(deep=False), {}
+        frame, matrices = as_frame(data, formula).copy(deep=False), {}
         if isinstance(data, Mapping):
             arrays = {
                 name: each for name, each in data.items() if isinstance(each, np.ndarray | pd.DataFrame)
@@ -119,7 +119,9 @@ class Table:
         """The dtype in which the values of `lookup` came."""
         if not isinstance(spec, str):
             return as_series(spec, "It").dtype
-        return self.frame.iloc[:, self.position(spec)].dtype if spec in self.positions else None
+        if spec in self.positions:
+            return self.frame.iloc[:, self.position(spec)].dtype
+        return None if spec in self.extras else self.frame.index.get_level_values(spec).dtype
 
     def columns_behind(self, specs: Sequence[Any]) -> frozenset[str]:
         """The columns that options name, or that a Series repeats under the same name, at any scale.

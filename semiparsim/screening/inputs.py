@@ -64,7 +64,7 @@ class Inputs:
         cls, formula: str, data: Any, given: Any, namespace: Mapping[str, Any], missing: str
     ) -> "Inputs":
         """From a formula, each of whose terms is one candidate."""
-        table = Table.of(data)
+        table = Table.of(data, formula)
         names = [str(key) for key in _column_keys(given, table.frame.columns, len(table)) or []]
         evaluated = evaluate_formula(formula, table, namespace, missing=missing, reserved=names)
         if not evaluated.outcomes:

@@ -67,7 +67,12 @@ def test_float_ids_are_refused_where_they_stop_being_exact(frame, start, dtype):
         clusters(with_ids(frame, (start - 40 + frame.firm).astype(dtype))), frame.firm
     )
     data = with_ids(frame, (start + frame.firm).astype(dtype))
-    for call in (lambda: clusters(data), lambda: clusters(data, data.id), lambda: model("y ~ C(id)", data)):
+    for call in (
+        lambda: clusters(data),
+        lambda: clusters(data, data.id),
+        lambda: clusters(data.set_index("id")),
+        lambda: model("y ~ C(id)", data),
+    ):
         with pytest.raises(ValueError, match=r"'id'.*too large to be exact"):
             call()
 
@@ -146,6 +151,8 @@ def test_arrow_categories_keep_their_order_and_stay_categories(frame, ordered):
 def test_the_event_does_not_depend_on_letter_case(frame, no, yes, dtype):
     answer = frame.event.map({0: no, 1: yes}).astype(dtype)
     np.testing.assert_array_equal(model("answer ~ x1", frame.assign(answer=answer)).endog, frame.event)
+    chosen = model(f"C(answer, levels={[yes, no]}) ~ x1", frame.assign(answer=answer))
+    np.testing.assert_array_equal(chosen.endog, 1 - frame.event)
     reverse = pd.Categorical(answer, [yes, no], ordered=True)
     np.testing.assert_array_equal(SingleIndexModel(reverse, frame.x1).endog, 1 - frame.event)
 
@@ -221,6 +228,7 @@ def test_an_unused_column_never_matters(frame, kind, tmp_path):
     np.testing.assert_allclose(
         SingleIndexModel(frame.y, frame[["x1"]]).fit().predict(data), expected.fittedvalues
     )
+    assert screen("y ~ x1", data).nobs == 300
     results.save(tmp_path / "fit")
     with pytest.raises(ValueError, match="'odd'"):
         model("y ~ x1 + odd", data)
