@@ -203,7 +203,7 @@ def test_fixed_effects_that_are_not_reported_raise_no_warning(frame):
 
 def test_a_reference_level_with_one_row_leaves_its_factor_without_errors(frame):
     frame.loc[7, "g"] = "**a**"
-    with pytest.warns(IdentificationWarning, match="reference level has only one row"):
+    with pytest.warns(IdentificationWarning, match="level or cell with only one row"):
         results = SingleIndexModel.from_formula("y ~ C(g) + x1", frame).fit()
     assert results.conf_int(cols="g").isna().all(axis=None)
     assert results.bse["x1"] > 0

@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,12 @@ from semiparsim.data.model_data import ModelData
 from semiparsim.exceptions import listing, suggestion
 from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.variables import Counterfactual, Move, column_move
-from semiparsim.inference.effects import Change, Scenario
+from semiparsim.identification.reasons import Cause, Reason
+from semiparsim.scenario import Change, Origin, Scenario
 
 _Setting = dict[str, Any]  # variable -> value
+_MOST_FRACTIONS = 50  # distinct values of a column of `by` that are not all whole numbers
+_FIXED = Reason(Cause.ALIASED, "moves no column that has an estimate")
 
 
 @dataclass(frozen=True)
@@ -28,42 +31,52 @@ class EffectPlan:
     names: list[str]
     discrete: BoolArray  # a change of level, not a slope
     estimable: BoolArray
+    absent: dict[int, Reason]  # why each of the others is not
+    redundant: set[int]  # aliased columns whose variables enter no estimable column
+
+
+@dataclass(frozen=True)
+class _Effect:
+    term: str
+    entered: IntArray  # every column of its variable
+    change: Change
 
 
 def plan_effects(
     data: ModelData, at: Any = None, by: Any = None, columns: IntArray | None = None
 ) -> EffectPlan:
     """One effect per variable or level that moves one of `columns`, for each case of `at` and `by`."""
-    settings, groups = _settings(at, data), _groups(by, data)
-    if shared := [name for name in groups[0][0] if name in settings[0]]:
+    settings, (groups, codes) = _settings(at, data), _groups(by, data)
+    if shared := [name for name in groups[0] if name in settings[0]]:
         raise ValueError(f"{listing(shared)} is in both at and by. Set it, or group by it.")
     wanted = None if columns is None else set(columns.tolist())
-    moves = _moves(data, {}, wanted)
-    chosen = [
-        k for k, move in enumerate(moves) if wanted is None or not wanted.isdisjoint(_main_columns(move))
-    ]
-    unusable = data.identification.reasons
-    # The first column that moves is the variable's lowest-order term. Aliased higher ones do no harm.
-    estimable = [k for k in chosen if len(moved := moves[k].moved) and moved[0] not in unusable]
+    effects, omitted = _effects(data, {}, wanted), data.identification.combinations
+    moved = [effect.change.columns.tolist() for effect in effects]
+    main = [some or effect.entered.tolist() for some, effect in zip(moved, effects, strict=True)]
+    chosen = [k for k in range(len(effects)) if wanted is None or not wanted.isdisjoint(main[k])]
+    estimable = [k for k in chosen if any(column not in omitted for column in moved[k])]
 
     def scenarios() -> Iterator[Scenario]:
         for setting in settings:
-            current = _moves(data, setting, wanted) if setting else moves
-            changes = [_change(current[k], data.estimable) for k in estimable]
-            exog = _exog_at(data, setting) if setting else None
-            yield from (Scenario(changes, exog, rows) for _, rows in groups)
+            current = _effects(data, setting, wanted) if setting else effects
+            changes = [_checked(current[k]) for k in estimable]
+            yield Scenario(changes, _exog_at(data, setting) if setting else None, codes)
 
-    cases = [setting | group for setting in settings for group, _ in groups]
-    terms = [moves[k].term for k in chosen]
+    cases = [setting | group for setting in settings for group in groups]
+    terms = [effects[k].term for k in chosen]
     labels = pd.DataFrame([list(case.values()) for case in cases for _ in terms], columns=list(cases[0]))
     labels = labels.rename(columns={"term": "term_"}).reindex(range(len(cases) * len(terms)))
     labels.insert(0, "term", terms * len(cases))
+    is_estimable = np.tile(np.isin(chosen, estimable), len(cases))
+    firsts = {row: main[chosen[row % len(chosen)]][0] for row in np.flatnonzero(~is_estimable).tolist()}
     return EffectPlan(
         scenarios(),
         labels,
         names=[term + _suffix(case) for case in cases for term in terms],
-        discrete=np.tile([moves[k].slope is None for k in chosen], len(cases)),
-        estimable=np.tile(np.isin(chosen, estimable), len(cases)),
+        discrete=np.tile([effects[k].change.origin is not None for k in chosen], len(cases)),
+        estimable=is_estimable,
+        absent={row: data.identification.reasons[j] if j in omitted else _FIXED for row, j in firsts.items()},
+        redundant=_redundant(data),
     )
 
 
@@ -74,32 +87,54 @@ def _plain_columns(data: ModelData) -> Mapping[str, int]:
     return dict(zip(data.names, itertools.count()))
 
 
-def _moves(data: ModelData, setting: _Setting, wanted: set[int] | None) -> list[Move]:
-    discrete = set(data.estimable[data.sample.discrete].tolist())
-    moves = [
-        column_move(name, column, data.observed.exog[:, column], column in discrete)
-        for name, column in _plain_columns(data).items()
-        if wanted is None or column in wanted
-    ]
-    if isinstance(data.design, FormulaDesign):
-        moves += Counterfactual(data.design, data.observed.table, setting).moves(wanted)
-    return sorted((move for move in moves if len(move.columns)), key=lambda move: move.columns[0])
-
-
-def _main_columns(move: Move) -> list[int]:
-    return (move.moved if len(move.moved) else move.columns).tolist()
-
-
-def _change(move: Move, estimable: IntArray) -> Change:
-    """`move` in the columns of the sample."""
-    places = np.minimum(np.searchsorted(estimable, move.columns), len(estimable) - 1)
-    used = estimable[places] == move.columns
-    slope, low, high = (None if part is None else part[:, used] for part in (move.slope, move.low, move.high))
-    if not all(np.isfinite(part).all() for part in (slope, low, high) if part is not None):
-        raise ValueError(
-            f"The effect of {move.term!r} is undefined: the formula is not finite at these values."
+def _redundant(data: ModelData) -> set[int]:
+    known, design = data.identification, data.design
+    aliased = {column for column in known.combinations if known.reasons[column].cause is Cause.ALIASED}
+    if not isinstance(design, FormulaDesign):
+        return aliased
+    blocks = [
+        (
+            set(range(first, first + len(block.names))),
+            {name for factor in block.factors for name in design.expressions[factor].variables.values()},
         )
-    return Change(places[used], slope, low, high)
+        for first, block in design.blocks
+    ]
+    live = {name for columns, names in blocks if columns - aliased for name in names}
+    return aliased.difference(*(columns for columns, names in blocks if names & live))
+
+
+def _moves(data: ModelData, setting: _Setting, wanted: set[int] | None) -> Iterator[Move]:
+    discrete = set(data.estimable[data.sample.discrete].tolist())
+    for name, column in _plain_columns(data).items():
+        if wanted is None or column in wanted:
+            yield column_move(name, column, data.observed.exog[:, column], column in discrete)
+    if isinstance(data.design, FormulaDesign):
+        yield from Counterfactual(data.design, data.observed.table, setting).moves(wanted)
+
+
+def _effects(data: ModelData, setting: _Setting, wanted: set[int] | None) -> list[_Effect]:
+    """Each move, cut down as it comes to the columns that it changes."""
+    effects, origin = [], None
+    for move in _moves(data, setting, wanted):
+        if move.low is None or move.high is None:
+            origin, step = None, np.asarray(move.slope)
+        else:
+            origin = origin if origin and origin.values is move.low else Origin(move.columns, move.low)
+            with np.errstate(invalid="ignore"):
+                step = move.high - move.low
+        if len(move.columns):
+            moves = (step != 0).any(axis=0)
+            change = Change(move.columns[moves], step[:, moves], origin)
+            effects.append(_Effect(move.term, origin.columns if origin else move.columns, change))
+    return sorted(effects, key=lambda effect: effect.entered[0])
+
+
+def _checked(effect: _Effect) -> Change:
+    if not np.isfinite(effect.change.step).all():
+        raise ValueError(
+            f"The effect of {effect.term!r} is undefined: the formula is not finite at these values."
+        )
+    return effect.change
 
 
 def _exog_at(data: ModelData, setting: _Setting) -> FloatArray:
@@ -111,7 +146,7 @@ def _exog_at(data: ModelData, setting: _Setting) -> FloatArray:
         if not np.isfinite(values).all():
             raise ValueError(f"The formula is not finite at {_suffix(setting).removeprefix(' | ')}.")
         exog[:, columns] = values
-    return exog[:, data.estimable] if data.omitted else exog
+    return exog
 
 
 def _settings(at: Any, data: ModelData) -> list[_Setting]:
@@ -144,10 +179,10 @@ def _is_value(value: Any, is_numeric: bool) -> bool:
     return not pd.isna(value)
 
 
-def _groups(by: Any, data: ModelData) -> Sequence[tuple[_Setting, BoolArray | None]]:
-    """The rows of each combination of the values of `by`. A row where one is missing is in no group."""
+def _groups(by: Any, data: ModelData) -> tuple[list[_Setting], IntArray | None]:
+    """Each combination of the values of `by`, and each row's code; -1 where a value is missing."""
     if by is None:
-        return [({}, None)]
+        return [{}], None
     specs = by if isinstance(by, list | tuple) and len(by) < data.nobs else [by]
     if isinstance(by, pd.DataFrame):
         specs = [column for _, column in by.items()]
@@ -155,17 +190,29 @@ def _groups(by: Any, data: ModelData) -> Sequence[tuple[_Setting, BoolArray | No
     names = [
         f"group{k or ''}" if column.name is None else str(column.name) for k, column in enumerate(columns)
     ]
-    found = (
-        pd.DataFrame(dict(enumerate(columns))).groupby(list(range(len(columns))), observed=True)
-        if columns
-        else []
-    )
-    groups = [
-        (dict(zip(names, key, strict=True)), np.isin(np.arange(data.nobs), part.index)) for key, part in found
-    ]
-    if not groups:
+    for name, column in zip(names, columns, strict=True):
+        _refuse_continuous(name, column)
+    frame = pd.DataFrame(dict(enumerate(columns)))
+    if frame.dropna().empty:
         raise ValueError("by gives no group: it is empty, or all its values are missing.")
-    return groups
+    found = frame.groupby(list(frame.columns), observed=True)
+    keys = found.size().index.to_frame().itertuples(index=False)
+    return [dict(zip(names, key, strict=True)) for key in keys], found.ngroup().fillna(-1).to_numpy(np.intp)
+
+
+def _refuse_continuous(name: str, column: pd.Series) -> None:
+    """Numbers are labels only if they repeat, and are whole or few."""
+    if column.dtype.kind not in "iuf":
+        return
+    values = column.dropna().drop_duplicates().to_numpy(float)
+    if 2 * len(values) > len(column) or (
+        len(values) > _MOST_FRACTIONS and (values != np.round(values)).any()
+    ):
+        raise ValueError(
+            f"by needs groups, but {name!r} looks continuous: it has {len(values):,} distinct values. "
+            f"Group it, as in by=pd.qcut(data[{name!r}], 4), or set it with at={{{name!r}: [...]}}. "
+            "If the values are labels, convert them with astype('category')."
+        )
 
 
 def _grouping(spec: Any, data: ModelData) -> pd.Series:

@@ -7,6 +7,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
+from semiparsim.identification.reasons import Reason
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.parallel import Workers
@@ -70,7 +71,8 @@ class Diagnostics:
     used_selection: bool  # False if every column was fitted
     found_signal: bool  # False if nothing predicts the outcome
     link_df: float  # effective degrees of freedom of the link, intercept included
-    unidentified: dict[int, str]  # column -> why its standard error is NaN, as a clause
+    explained: IntArray  # the columns that the index and the other columns explain fully
+    apart: IntArray  # the dummies whose groups do not overlap along the index
 
 
 @dataclass(frozen=True)
@@ -84,3 +86,4 @@ class Fit:
     unit_sign: float  # what "unit" multiplies the outcome scale's sign by
     diagnostics: Diagnostics
     linearization: "Linearization | None"  # row-level state for effects, bands and tests; "refined" only
+    reasons: dict[int, Reason] = field(default_factory=dict)  # by column of the design, not of the sample

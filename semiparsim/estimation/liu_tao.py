@@ -17,7 +17,6 @@ from semiparsim.stats.smoothing import KernelSmoother
 from semiparsim.stats.spline import Spline
 
 _TRIM = 0.025
-_NO_VARIATION = "it does not vary given the index on the rows that trimming keeps"
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,8 @@ def fit_liu_tao(
             used_selection=not pilot.all(),
             found_signal=bool(residuals.values @ residuals.values < n),
             link_df=float((link.smoother.own_weights / link.smoother.sums()).sum()),
-            unidentified=dict.fromkeys(np.flatnonzero(blind).tolist(), _NO_VARIATION),
+            explained=np.flatnonzero(blind),
+            apart=np.arange(0),
         ),
         linearization=None,
     )

@@ -8,7 +8,7 @@ from scipy import special
 from semiparsim._typing import FloatArray
 from semiparsim.estimation.debias import Linearization, debias
 from semiparsim.estimation.fit import Diagnostics, Fit, MeanFunction, Settings
-from semiparsim.estimation.identification import unidentified_columns
+from semiparsim.estimation.overlap import NO_OVERLAP, guarded_columns, overlap
 from semiparsim.estimation.problem import Problem, Response
 from semiparsim.estimation.ranks import has_heavy_tails, on_ranks
 from semiparsim.estimation.search import Found, search
@@ -27,13 +27,10 @@ def fit_refined(sample: Sample, pilot: FloatArray, settings: Settings) -> Fit:
     support = mean.coefficients != 0
     columns = np.flatnonzero(settings.targets | support)
     estimate = settings.covariance.estimate(*debias(state, columns, settings.workers))
-    explained = columns[~estimate.root.any(axis=0)].tolist()
-    reasons = dict.fromkeys(explained, "the other columns explain it fully")
-    reasons |= {column: why for column, why in diagnostics.unidentified.items() if column in columns}
+    explained = columns[~estimate.root.any(axis=0)]
     estimate = Estimate(estimate.values * units[columns], estimate.root * units[columns])
-    estimate.root[:, np.isin(columns, list(reasons))] = np.nan
     inside = np.flatnonzero(support & ~settings.linear)
-    return Fit(columns, estimate, mean, inside, 1.0, replace(diagnostics, unidentified=reasons), state)
+    return Fit(columns, estimate, mean, inside, 1.0, replace(diagnostics, explained=explained), state)
 
 
 def _refine(
@@ -68,13 +65,15 @@ def _refine(
         refined.columns,
         refined.fit.smoothness,
     )
+    guarded = guarded_columns(problem, refined.columns)
     diagnostics = Diagnostics(
         start=found.start,
         converged=refined.converged,
         used_selection=found.used_selection,
         found_signal=bool(adds_signal or found.empty.columns.size),
         link_df=float(sparse.df),
-        unidentified=unidentified_columns(problem, refined),
+        explained=guarded[:0],
+        apart=guarded[overlap(problem, refined.fit, guarded) < NO_OVERLAP],
     )
     return state, mean, units, diagnostics
 

@@ -68,7 +68,7 @@ def find_span(exog: FloatArray, among: IntArray) -> Span:
     root, is_clear = _root(exog, center, span, columns)
     lengths = np.linalg.norm(root, axis=0)
     root, lengths = root / lengths, lengths * span[columns]
-    kept = np.arange(len(columns))
+    kept: IntArray = np.arange(len(columns))
     if not is_clear:
         root, kept, found = _without_combinations(root, _ROUNDING * np.sqrt(n) * size[columns] / lengths)
         for j, (parents, weights) in found.items():

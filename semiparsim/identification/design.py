@@ -26,9 +26,6 @@ from semiparsim.identification.separation import (
     separating_combination,
 )
 
-# Separated rows are dropped while there are this many rows per column. Counts separate by chance only beyond
-# p = n / 2; a binary outcome that is rare or well predicted does so much sooner.
-_ROWS_PER_COLUMN = {"binary": 10, "count": 2}
 _CHANCE_LEVEL = 0.05
 SEPARATE_JOINTLY = Reason(
     Cause.SEPARATES, "together, these columns predict the outcome perfectly in some rows"
@@ -63,7 +60,7 @@ def identify(
     is_binomial = family.name == "Binomial"
     sides = outcome_sides(endog, is_binomial)
     if len(span.columns) and not family.is_linear and sides.any():
-        if n >= _ROWS_PER_COLUMN["binary" if is_binomial else "count"] * len(span.columns):
+        if len(span.columns) <= _few_columns(sides, is_binomial):
             found, kept = _without_separated_rows(exog, sides, span, found, names, least_rows)
         else:
             found = Identification(
@@ -73,6 +70,15 @@ def identify(
         causes = "; ".join(f"{names[j]!r} {reason.words}" for j, reason in list(found.reasons.items())[:5])
         raise ValueError(f"No regressor is left to fit: {causes}.")
     return found, kept
+
+
+def _few_columns(sides: FloatArray, is_binomial: bool) -> float:
+    """Up to how many columns separated rows are dropped.
+
+    Chance separates counts once there is a column for each positive count and for every second zero (Cover's
+    theorem). A binary outcome that is rare or well predicted gets there much sooner.
+    """
+    return len(sides) / 10 if is_binomial else 0.75 * (len(sides) - np.count_nonzero(sides) / 2)
 
 
 def separated_rows(
@@ -103,7 +109,8 @@ def _without_separated_rows(
     names: Sequence[str],
     least_rows: int,
 ) -> tuple[Identification, BoolArray]:
-    reasons, combinations, separations = dict(whole.reasons), dict(whole.combinations), []
+    reasons, combinations = dict(whole.reasons), dict(whole.combinations)
+    separations: list[Separation] = []
     kept = np.ones(len(exog), dtype=bool)
     for rules, left, narrowed in separated_rows(exog, sides, span):
         if left.sum() < least_rows or abs(sides[left].mean()) == 1:

@@ -1,9 +1,15 @@
 """Why a coefficient or an effect has no estimate, or no test."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from semiparsim.exceptions import AliasedColumnWarning, IdentificationWarning, SeparationWarning
+from semiparsim.exceptions import (
+    AliasedColumnWarning,
+    IdentificationWarning,
+    SeparationWarning,
+    listing_by_cause,
+)
 
 
 class Cause(Enum):
@@ -48,3 +54,10 @@ class Reason:
 
     cause: Cause
     words: str
+
+
+def notes_on(reasons: Mapping[str, Reason]) -> Iterator[str]:
+    """The summary's notes on these named rows: one for each lead."""
+    for lead in dict.fromkeys(cause.lead for cause in Cause):
+        if causes := {name: why.words for name, why in reasons.items() if why.cause.lead == lead}:
+            yield f"{lead}: {listing_by_cause(causes)}."

@@ -55,6 +55,7 @@ def separating_combination(exog: FloatArray, sides: FloatArray, span: Span) -> S
     of the first sum on the cone of rules, so it is zero if there is none, and otherwise at least 1 long.
     Non-negative least squares finds it. Rows join that problem only once g gets them wrong.
     """
+    assert span.root is not None
     n, columns, weights = len(exog), span.columns, np.zeros(exog.shape[1])
     total = np.append(((sides - sides.mean()) @ exog)[columns] @ span.whitener, sides.sum() / np.sqrt(n))
     rule, held, rng = total, np.empty((0, len(total))), np.random.default_rng(0)

@@ -1,65 +1,64 @@
 """Debiased average marginal effects, and the errors of predictions."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.estimation.debias import Linearization
 from semiparsim.estimation.fit import Fit
 from semiparsim.estimation.jacobian import blocks
 from semiparsim.estimation.sensitivity import Sensitivity
 from semiparsim.inference.influence import Estimate, Influence
+from semiparsim.scenario import Change, Origin, Scenario
 
 
-@dataclass(frozen=True)
-class Change:
-    """How one variable moves k `columns`: their derivative in it, or their values at two of its levels.
+def average_effects(fit: Fit, scenarios: Sequence[Scenario], estimable: IntArray) -> Estimate:
+    """One effect on the outcome's mean for each scenario, group and change.
 
-    The arrays have shape (n, k) or (1, k).
+    Errors cover the coefficients, the link and the averaging over sampled rows. `estimable` gives the
+    design's number of each column of the fit.
     """
-
-    columns: IntArray
-    slope: FloatArray | None = None
-    low: FloatArray | None = None
-    high: FloatArray | None = None
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """Changes to average over `rows` of `exog`; by default over the whole sample as it is."""
-
-    changes: Sequence[Change]
-    exog: FloatArray | None = None
-    rows: BoolArray | None = None
-
-
-def average_effects(fit: Fit, scenarios: Iterable[Scenario]) -> Estimate:
-    """One effect on the outcome's mean for each scenario and change.
-
-    Errors cover the coefficients, the link and the averaging over sampled rows.
-    """
-    state, scenarios = row_level_state(fit), list(scenarios)
+    state = row_level_state(fit)
+    scenarios = [_on_sample(scenario, estimable) for scenario in scenarios]
     changes = [change for scenario in scenarios for change in scenario.changes]
-    model = Sensitivity(state, np.concatenate([np.zeros(0, int), *(change.columns for change in changes)]))
-    values, gradients = np.empty(len(changes)), np.empty((len(changes), model.size))
-    sampling = np.empty((len(state.endog), len(changes)), order="F")
+    entered = [part.columns for part in {id(c.origin or c): c.origin or c for c in changes}.values()]
+    model = Sensitivity(state, np.concatenate([np.zeros(0, int), *entered]))
+    count = sum(scenario.group_count * len(scenario.changes) for scenario in scenarios)
+    values, gradients = np.empty(count), np.empty((count, model.size))
+    sampling = np.zeros((len(state.endog), count), order="F")
     place = 0
     for scenario in scenarios:
-        averager = _Averager(model, state, scenario)
-        for change in scenario.changes:
-            effects, gradients[place] = averager.effects(change)
-            values[place] = averager.shares @ effects
-            sampling[:, place] = averager.shares * (effects - values[place])
-            place += 1
+        for rows in _rows_by_group(scenario.groups):
+            averager = _Averager(model, state, scenario.exog, rows)
+            for change in scenario.changes:
+                effects, gradients[place] = averager.effects(change)
+                values[place] = averager.shares @ effects
+                sampling[rows, place] = averager.shares * (effects - values[place])
+                place += 1
     steps, instruments = model.debias(gradients)
-    estimate = state.covariance.estimate(values + steps, Influence(instruments, sampling), model.residuals)
-    untestable = np.zeros(state.exog.shape[1], bool)
-    untestable[list(fit.diagnostics.unidentified)] = True
-    estimate.root[:, [untestable[change.columns].all() for change in changes]] = np.nan
-    return estimate
+    return state.covariance.estimate(values + steps, Influence(instruments, sampling), model.residuals)
+
+
+def _on_sample(scenario: Scenario, estimable: IntArray) -> Scenario:
+    """`scenario` in the columns of the sample."""
+
+    def kept(columns: IntArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
+        places = np.minimum(np.searchsorted(estimable, columns), len(estimable) - 1)
+        used = estimable[places] == columns
+        return places[used], values if used.all() else values[:, used]
+
+    origins = {change.origin for change in scenario.changes}
+    renumbered = {origin: Origin(*kept(origin.columns, origin.values)) for origin in origins if origin}
+    changes = [Change(*kept(c.columns, c.step), c.origin and renumbered[c.origin]) for c in scenario.changes]
+    return Scenario(changes, None if scenario.exog is None else scenario.exog[:, estimable], scenario.groups)
+
+
+def _rows_by_group(groups: IntArray | None) -> Sequence[IntArray | slice]:
+    if groups is None:
+        return [slice(None)]
+    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups + 1))[:-1])[1:]
 
 
 def predictor_errors(fit: Fit, exog: FloatArray) -> FloatArray:
@@ -100,31 +99,39 @@ def _root(state: Linearization, model: Sensitivity, instruments: FloatArray) -> 
 
 
 class _Averager:
-    """Each row's effect of a change within one scenario, and the gradient of their average."""
+    """Each row's effect of a change within one group, and the gradient of their average."""
 
-    def __init__(self, model: Sensitivity, state: Linearization, scenario: Scenario) -> None:
-        self._model = model
+    def __init__(
+        self, model: Sensitivity, state: Linearization, exog: FloatArray | None, rows: IntArray | slice
+    ) -> None:
+        self._model, self._rows = model, rows
+        self._origin: Origin | None = None
         self._in_use = slice(model.link_size, model.link_size + len(model.used))
-        self._exog = state.exog if scenario.exog is None else scenario.exog
+        self._exog = (state.exog if exog is None else exog)[rows]
         self._x = model.standardized(self._exog)
         self._point = model.locate(self._x, model.used_places)
         self._slope = model.fit.slope(self._point.index)
         self._mean, self._first, self._second = self._derivatives(self._point.index, self._point.offset)
-        weights = state.weights if scenario.rows is None else state.weights * scenario.rows
+        weights = state.weights[rows]
         self.shares = weights / weights.sum()
 
     def effects(self, change: Change) -> tuple[FloatArray, FloatArray]:
         model = self._model
         places = np.searchsorted(model.columns, change.columns)
-        if change.slope is not None:
-            return self._derivative(places, self._in_standard_units(change.slope, places))
-        assert change.high is not None and change.low is not None
-        current = self._exog[:, change.columns]
-        high, low = (
-            self._shifted(places, self._in_standard_units(level - current, places))
-            for level in (change.high, change.low)
-        )
-        return high[0] - low[0], high[1] - low[1]
+        step = self._in_standard_units(self._own_rows(change.step), places)
+        if change.origin is None:
+            return self._derivative(places, step)
+        if change.origin is not self._origin:
+            self._origin = origin = change.origin
+            reset = np.searchsorted(model.columns, origin.columns)
+            moves = self._own_rows(origin.values) - self._exog[:, origin.columns]
+            self._reset = reset, self._in_standard_units(moves, reset)
+            self._low = self._shifted(self._reset)
+        high = self._shifted(self._reset, (places, step))
+        return high[0] - self._low[0], high[1] - self._low[1]
+
+    def _own_rows(self, values: FloatArray) -> FloatArray:
+        return values if len(values) == 1 else values[self._rows]
 
     def _in_standard_units(self, moves: FloatArray, places: IntArray) -> FloatArray:
         return np.broadcast_to(moves / self._model.scale[places], (len(self._x), len(places)))
@@ -171,16 +178,18 @@ class _Averager:
         gradient[self._in_use] += model.through_columns(self._x, on_index, on_predictor)
         return self._first * rate, gradient
 
-    def _shifted(self, places: IntArray, moves: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _shifted(self, *parts: tuple[IntArray, FloatArray]) -> tuple[FloatArray, FloatArray]:
         """The mean with the columns moved. If that changes nothing, what the two levels share is left out."""
         model = self._model
-        if not model.coefficients[places].any():
-            return self._mean, self._direct(places, moves, self._first, self._slope)
-        shift = model.locate(moves, places)
-        index = self._point.index + shift.index
-        mean, first, _ = self._derivatives(index, self._point.offset + shift.offset)
+        if not model.coefficients[parts[0][0]].any():
+            return self._mean, np.sum(
+                [self._direct(*part, self._first, self._slope) for part in parts], axis=0
+            )
+        shifts = [model.locate(moves, places) for places, moves in parts]
+        index = self._point.index + sum(shift.index for shift in shifts)
+        mean, first, _ = self._derivatives(index, self._point.offset + sum(shift.offset for shift in shifts))
         slope, on_predictor = model.fit.slope(index), self.shares * first
-        gradient = self._direct(places, moves, first, slope)
+        gradient = np.sum([self._direct(*part, first, slope) for part in parts], axis=0)
         gradient[: model.link_size] = on_predictor @ model.link_basis(index)
         gradient[self._in_use] += model.through_columns(self._x, on_predictor * slope, on_predictor)
         return mean, gradient

@@ -64,8 +64,8 @@ def _checked_anchor(record: FitRecord, data: ModelData, design_column: int) -> i
     """The position in ``Sample.exog`` of a column that can set the scale."""
     fit, name = record.fit, data.names[design_column]
     column = int(np.searchsorted(data.estimable, design_column))
-    if column in fit.diagnostics.unidentified:
-        cause = f"it is not identified ({fit.diagnostics.unidentified[column]})"
+    if design_column in fit.reasons:
+        cause = f"it has no standard error ({fit.reasons[design_column].words})"
     elif not record.has_index:
         cause = "nothing predicts the outcome, so ratios to its coefficient would divide by zero"
     elif fit.mean.coefficients[column] == 0:
@@ -86,8 +86,8 @@ def _table(
     row_of[targets] = np.arange(len(targets))
     reported = np.flatnonzero(row_of[debiased] >= 0)
     rows = row_of[debiased[reported]]
-    causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale") | data.omitted
-    causes |= record.unidentified(data)
+    causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale")
+    causes |= {column: reason.words for column, reason in record.reasons.items()}
     terms = {term: row_of[columns] for term, columns in data.terms.items()}
     return EstimateTable(
         placed(estimate.take(reported), rows, len(targets)),

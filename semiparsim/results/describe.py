@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.exceptions import listing, listing_by_cause
+from semiparsim.exceptions import listing
+from semiparsim.identification.reasons import notes_on
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
@@ -127,6 +128,4 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
     if data.constant_factors:
         yield f"Only one level, so no dummies: {listing(data.constant_factors)}."
-    for lead, causes in [("Not estimated", data.omitted), ("Not identified", record.unidentified(data))]:
-        if causes:
-            yield f"{lead}: {listing_by_cause({names[j]: cause for j, cause in causes.items()})}."
+    yield from notes_on({names[j]: reason for j, reason in record.reasons.items()})

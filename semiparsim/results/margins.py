@@ -9,7 +9,11 @@ import pandas as pd
 from semiparsim.data import ModelData
 from semiparsim.data.changes import plan_effects
 from semiparsim.exceptions import listing
-from semiparsim.inference.effects import average_effects
+from semiparsim.identification.coefficients import Evidence
+from semiparsim.identification.effects import effect_reasons
+from semiparsim.identification.reasons import notes_on
+from semiparsim.inference.covariance import Covariance
+from semiparsim.inference.effects import average_effects, row_level_state
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
 from semiparsim.results.describe import model_facts, sample_facts, trouble_notes
@@ -53,20 +57,43 @@ class MarginalEffects(BaseResults):
         return "marginal effects", parts | {"outcome": self._outcome, "nobs": self.nobs}
 
 
+def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
+    """What `semiparsim.identification` reads of a fit's data."""
+    sample, terms = data.sample, list(data.terms.values())
+    return Evidence(
+        sample.endog,
+        data.observed.exog,
+        sample.weights,
+        data.family,
+        terms,
+        data.identification,
+        covariance.kind,
+        covariance.groups,
+    )
+
+
 def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> MarginalEffects:
     """The effects of the variables that the record's targets involve."""
     columns = None if len(record.targets) == len(data.names) else record.targets
     plan = plan_effects(data, at=at, by=by, columns=columns)
-    estimate = placed(average_effects(record.fit, plan.scenarios), plan.estimable, len(plan.names))
+    scenarios = list(plan.scenarios)
+    evidence = evidence_of(data, row_level_state(record.fit).covariance)
+    found = effect_reasons(evidence, record.fit.reasons, scenarios, plan.redundant)
+    reasons = plan.absent | {
+        int(row): why for row, why in zip(np.flatnonzero(plan.estimable), found, strict=True) if why
+    }
+    reasons = dict(sorted(reasons.items()))
+    estimate = placed(average_effects(record.fit, scenarios, data.estimable), plan.estimable, len(plan.names))
+    estimate.root[:, list(reasons)] = np.nan
+    estimate.values[[row for row, why in reasons.items() if not why.cause.has_estimate]] = np.nan
     variables = [term.partition("[T.")[0] for term in plan.labels["term"]]  # a factor's levels form one term
     terms: dict[Any, Any] = plan.labels.groupby(np.array(variables), sort=False).indices
-    missing = np.flatnonzero(np.isnan(estimate.standard_errors))
     table = EstimateTable(
         estimate,
         names=list(plan.names),
         labels=pd.Index(plan.names) if data.labelled else None,
         terms=terms,
-        untestable=dict.fromkeys(missing.tolist(), "moves a column that is not identified"),
+        untestable={row: why.words for row, why in reasons.items()},
         df=record.covariance.df,
         seed=record.seed,
     )
@@ -77,8 +104,7 @@ def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> Ma
     if plan.discrete.any():
         changes = listing(plan.labels["term"][plan.discrete].unique())
         notes.append(f"Changes from the reference level, not slopes: {changes}.")
-    if len(missing):
-        notes.append(f"Not identified: {listing(plan.names[row] for row in missing)}.")
+    notes += notes_on({plan.names[row]: why for row, why in reasons.items()})
     facts = [*model_facts(record, data), *sample_facts(record, data)]
     quantity = f"Average marginal effect on {data.outcome_name}"
     description = Description("Single-Index Marginal Effects", quantity, "dy/dx", facts, notes)

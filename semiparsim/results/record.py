@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.data import ModelData
 from semiparsim.estimation.fit import Fit
+from semiparsim.identification.reasons import Reason
 from semiparsim.inference.covariance import Covariance
 
 
@@ -44,7 +44,8 @@ class FitRecord:
         """Whether the selected fit has any column inside the link."""
         return bool(self.fit.mean.coefficients[~self.fit.mean.linear].any())
 
-    def unidentified(self, data: ModelData) -> dict[int, str]:
-        """Each target that has an estimate but no standard error, and why."""
-        causes = {int(data.estimable[k]): cause for k, cause in self.fit.diagnostics.unidentified.items()}
-        return {column: causes[column] for column in self.targets.tolist() if column in causes}
+    @property
+    def reasons(self) -> dict[int, Reason]:
+        """Each column that has no estimate, and each target that has no standard error, with why."""
+        targets = set(self.targets.tolist())
+        return {j: why for j, why in self.fit.reasons.items() if j in targets or not why.cause.has_estimate}

@@ -40,9 +40,22 @@ def test_combinations_agree_with_the_rank(rng):
         )
 
 
-def test_powers_of_a_year_are_not_aliased(rng):
-    year = rng.integers(1980, 2021, 500).astype(float)
-    assert aliased(np.c_[year, year**2, year**3]) == {}
+@pytest.mark.parametrize("years", [3, 4, 8, 21, 60])
+@pytest.mark.parametrize("n", [200, 50_000])
+def test_powers_of_a_year_are_aliased_only_beyond_its_values(rng, years, n):
+    year = rng.integers(2021 - years, 2021, n).astype(float)
+    assert sorted(aliased(year[:, None] ** [1, 2, 3, 4])) == list(range(years - 1, 4))
+
+
+def test_cubic_trends_by_group_are_not_aliased(rng):
+    powers = rng.integers(2000, 2021, (500, 1)) ** np.arange(4.0)
+    assert aliased(np.c_[powers[:, 1:], powers * rng.integers(2, size=(500, 1))]) == {}
+
+
+def test_shares_in_single_precision_are_aliased_beside_powers_of_a_year(rng):
+    powers = rng.integers(2000, 2021, (500, 1)) ** np.arange(1.0, 5)
+    shares = rng.dirichlet(np.ones(3), 500).astype(np.float32)
+    assert aliased(np.c_[powers, shares]) == {6: "is a linear combination of 'v4', 'v5'"}
 
 
 def test_rounding_error_is_no_variation(rng):

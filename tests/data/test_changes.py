@@ -14,7 +14,12 @@ def checked(formula, frame):
 
 def changes(data, **options):
     plan = plan_effects(data, **options)
-    everything = [(scenario, change) for scenario in plan.scenarios for change in scenario.changes]
+    everything = [
+        (scenario, change)
+        for scenario in plan.scenarios
+        for _ in range(scenario.group_count)
+        for change in scenario.changes
+    ]
     return dict(zip(np.array(plan.names)[plan.estimable], everything, strict=True))
 
 
@@ -30,8 +35,8 @@ def test_slopes_through_transforms_and_interactions(frame):
     assert list(found) == ["x1", "d", "size", "x2", "x3"]
     assert [data.names[j] for j in found["x1"].columns] == ["x1", "x1:d", "I((x1 - x1.mean()) ** 2)"]
     expected = np.c_[np.ones(300), frame.d, 2 * (frame.x1 - frame.x1.mean())]
-    np.testing.assert_allclose(found["x1"].slope, expected, atol=1e-6)
-    np.testing.assert_allclose(found["size"].slope[:, 0], frame.x2 / frame["size"], rtol=1e-6)
+    np.testing.assert_allclose(found["x1"].step, expected, atol=1e-6)
+    np.testing.assert_allclose(found["size"].step[:, 0], frame.x2 / frame["size"], rtol=1e-6)
     assert plan_effects(data).discrete.tolist() == [False, True, False, False, False]
 
 
@@ -50,9 +55,12 @@ def test_slopes_through_transforms_and_interactions(frame):
 def test_discrete_changes_are_the_design_of_changed_data(frame, right, name, variable, low, high):
     data = checked(f"y ~ {right}", frame)
     _, change = changes(data)[name]
-    for values, level in [(change.low, low), (change.high, high)]:
-        expected = data.new_data(frame.assign(**{variable: level})).exog
-        np.testing.assert_allclose(with_columns(data.sample.exog, change.columns, values), expected)
+    start, end = (data.new_data(frame.assign(**{variable: level})).exog for level in (low, high))
+    np.testing.assert_allclose(
+        with_columns(data.sample.exog, change.origin.columns, change.origin.values), start
+    )
+    np.testing.assert_allclose(with_columns(0 * start, change.columns, change.step), end - start)
+    assert change.step.any(axis=0).all()
 
 
 def test_a_variable_that_enters_only_in_bins_gets_changes_of_bin(frame):
@@ -66,11 +74,11 @@ def test_at_and_by(frame):
     assert len(found) == 5 * 2 * 2
     scenario, change = found["d | size=2.5, x2=0, g=b, event=1"]
     np.testing.assert_allclose(scenario.exog, data.new_data(frame[1:].assign(size=2.5, x2=0, g="b")).exog)
-    np.testing.assert_array_equal(scenario.rows, frame.event[1:] == 1)
-    np.testing.assert_allclose(change.high, np.tile([1, np.log(2.5)], (len(change.high), 1)))
-    np.testing.assert_allclose(found["size | size=2.5, x2=0, g=b, event=0"][1].slope[:, 0], 0.4)
+    np.testing.assert_array_equal(scenario.groups, frame.event[1:])
+    np.testing.assert_allclose(change.step, np.tile([1, np.log(2.5)], (len(change.step), 1)))
+    np.testing.assert_allclose(found["size | size=2.5, x2=0, g=b, event=0"][1].step[:, 0], 0.4)
     for by in [frame.event[::-1], frame.event.to_numpy(), frame[["event"]]]:
-        np.testing.assert_array_equal(list(plan_effects(data, by=by).scenarios)[1].rows, scenario.rows)
+        np.testing.assert_array_equal(next(plan_effects(data, by=by).scenarios).groups, scenario.groups)
 
 
 def test_each_column_of_an_array_is_a_variable(frame):
@@ -88,8 +96,8 @@ def test_an_aliased_square_of_a_dummy_does_no_harm(frame):
 
 def test_splines_are_never_evaluated_outside_their_knots(frame):
     _, change = changes(checked("y ~ bs(x1, df=4, include_intercept=False)", frame))["x1"]
-    assert np.isfinite(change.slope).all()
-    assert 0 < change.slope[frame.x1.argmax(), -1] < 10
+    assert np.isfinite(change.step).all()
+    assert 0 < change.step[frame.x1.argmax(), -1] < 10
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1.0, 1e100])
@@ -130,4 +138,32 @@ def test_requests_that_are_refused(frame):
 def test_a_variable_and_its_square_have_one_effect(frame):
     data = checked("y ~ x1 + I(x1 ** 2) + x2", frame)
     assert plan_effects(data).names == ["x1", "x2"]
-    np.testing.assert_allclose(changes(data)["x1"][1].slope, np.c_[np.ones(300), 2 * frame.x1], atol=1e-6)
+    np.testing.assert_allclose(changes(data)["x1"][1].step, np.c_[np.ones(300), 2 * frame.x1], atol=1e-6)
+
+
+def test_a_continuous_column_gives_no_groups(frame):
+    data = checked("y ~ x1 + x2", frame)
+    for by in ["x1", frame.index.to_numpy() * 7, frame.index.to_numpy() % 60 / 10, ["x2", frame.d]]:
+        with pytest.raises(ValueError, match=r"looks continuous.*qcut"):
+            plan_effects(data, by=by)
+    for by, count in [
+        (frame.d / 2, 2),
+        (frame.index.to_numpy() % 100, 100),
+        (frame.x1.astype("category"), 300),
+    ]:
+        assert next(plan_effects(data, by=by).scenarios).group_count == count
+
+
+def test_groups_are_one_array_of_codes(frame):
+    by = [frame.g.where(frame.x3 < 1).astype("category").cat.set_categories(list("zcba")), frame.d]
+    plan = plan_effects(checked("y ~ x1", frame), by=by)
+    (scenario,) = plan.scenarios
+    assert plan.names[:3] == ["x1 | g=c, d=0", "x1 | g=c, d=1", "x1 | g=b, d=0"]
+    expected = 2 * frame.g.map({"c": 0, "b": 1, "a": 2}) + frame.d
+    np.testing.assert_array_equal(scenario.groups, expected.where(frame.x3 < 1, -1))
+
+
+def test_the_levels_of_a_factor_share_an_origin_and_move_one_column_each(frame):
+    (scenario,) = plan_effects(checked("y ~ C(firm)", frame)).scenarios
+    assert len({change.origin for change in scenario.changes}) == 1
+    assert [change.columns.tolist() for change in scenario.changes] == [[j] for j in range(39)]

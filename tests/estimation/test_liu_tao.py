@@ -111,7 +111,7 @@ def test_a_column_that_trimming_removes_gets_no_error(draw):
     x = draw.exog.copy()
     x[:3, 2] += 30
     x[:, 7] = np.arange(300) < 3
-    with pytest.warns(IdentificationWarning, match="trimming"):
+    with pytest.warns(IdentificationWarning, match="fully explained by the index"):
         results = fit(draw.endog, x)
     assert np.isnan(results.bse).tolist() == [False] * 7 + [True]
 
