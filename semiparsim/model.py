@@ -178,13 +178,13 @@ class SingleIndexModel(Model):
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
             covariance = read_covariance(cov_type, cov_kwds, model.model_data.observed.table)
         data, seed = model.model_data, options.read_seed(random_state)
-        kept = data.columns(() if keep is None else keep, "keep")
+        kept = data.regressors.pick(() if keep is None else keep, "keep")
         reported = options.read_targets(targets, data)
         scale = options.read_scale(normalize, method, data)
         settings = Settings(
             family=options.family_for(method, data, kept),
             covariance=covariance,
-            linear=data.mask(data.linear),
+            linear=data.mask(data.regressors.linear),
             keep=data.mask(kept),
             targets=data.mask(reported if isinstance(scale, str) else np.append(reported, scale)),
             workers=Workers(n_jobs, progress),
@@ -261,7 +261,7 @@ class SingleIndexModel(Model):
     @property
     def endog_names(self) -> str:
         """The outcome's name."""
-        return self.model_data.outcome_name
+        return self.model_data.outcome.name
 
     @property
     def exog_names(self) -> list[str]:
@@ -271,7 +271,7 @@ class SingleIndexModel(Model):
     @property
     def formula(self) -> str | None:
         """The formula, if the model came from one."""
-        return self.model_data.formula
+        return self.model_data.regressors.formula
 
     @property
     def k_constant(self) -> int:
@@ -288,7 +288,7 @@ class SingleIndexModel(Model):
 
     def _without_clusters_in_dot(self, cov_kwds: Mapping[str, Any] | None) -> Self:
         """A cluster's label is no regressor, but the dot was read before the clusters were known."""
-        design, seen = self.model_data.design, self.model_data.observed
+        design, seen = self.model_data.regressors.design, self.model_data.observed
         if not isinstance(design, FormulaDesign) or not has_dot(self.formula or ""):
             return self
         if not (names := cluster_columns(cov_kwds, seen.table) & design.variables - seen.option_columns):
@@ -304,9 +304,8 @@ class SingleIndexModel(Model):
 
 
 def _warn_of_lost_rows(data: ModelData) -> None:
-    lost = data.dropped.get("missing values", 0)
-    if lost > data.nobs + data.dropped.get("separation", 0):
-        message = f"Most rows were dropped, and {data.nobs:,} are left: {data.dropped_note}."
+    if data.counts.is_mostly_missing:
+        message = f"Most rows were dropped, and {data.nobs:,} are left: {data.counts.causes}."
         warnings.warn(message, MissingDataWarning, stacklevel=3)
 
 
@@ -322,7 +321,7 @@ def _run_pilot(
     pilot: str | Pilot, data: ModelData, sample: Sample, *, as_start: bool, workers: Workers
 ) -> PilotRun:
     """Run the pilot on the columns inside the link. Its direction is zero on the others."""
-    inside = ~data.mask(data.linear)
+    inside = ~data.mask(data.regressors.linear)
     seen = data.estimable[inside]
     bound = options.bind_pilot(pilot, data, seen)
     with _naming_columns(data, seen):

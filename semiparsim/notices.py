@@ -51,8 +51,8 @@ def warn_about(data: ModelData, record: FitRecord | None = None) -> None:
         }
         if causes:
             warnings.warn(f"{headline}: {listing_by_cause(causes, 20)}.", category, stacklevel=3)
-    if data.constant_factors:
-        message = f"Factors with only one level get no dummies: {listing(data.constant_factors)}."
+    if data.regressors.constant_factors:
+        message = f"Factors with only one level get no dummies: {listing(data.regressors.constant_factors)}."
         warnings.warn(message, AliasedColumnWarning, stacklevel=3)
     if record is not None and not record.fit.diagnostics.converged:
         message = "The fit did not converge, so its estimates and errors may be unreliable."

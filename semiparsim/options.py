@@ -24,10 +24,10 @@ METHODS = {"refined": "outcome", "liu-tao": "unit"}
 def family_for(method: str, data: ModelData, keep: IntArray) -> Family:
     """The family that `method` fits. Options that it would ignore are refused."""
     if method == "refined":
-        return data.family
+        return data.outcome.family
     given = {
-        "family": data.is_family_given and data.family != Family(),
-        "linear": len(data.linear),
+        "family": data.outcome.is_family_given and data.outcome.family != Family(),
+        "linear": len(data.regressors.linear),
         "keep": len(keep),
     }
     if ignored := [option for option, is_given in given.items() if is_given]:
@@ -39,7 +39,7 @@ def family_for(method: str, data: ModelData, keep: IntArray) -> Family:
 
 def read_targets(targets: Any, data: ModelData) -> IntArray:
     """The columns to report, if their errors fit in memory."""
-    columns = np.arange(len(data.names)) if targets is None else data.columns(targets, "targets")
+    columns = np.arange(len(data.names)) if targets is None else data.regressors.pick(targets, "targets")
     if not len(columns):
         raise ValueError("targets is empty. Name the columns to report, or pass None for all.")
     (n, p), count = data.sample.exog.shape, len(columns)
@@ -58,7 +58,7 @@ def read_scale(normalize: Any, method: str, data: ModelData) -> str | int:
     if isinstance(scale, str) and scale in METHODS.values():
         return scale
     try:
-        columns = data.columns(scale, "normalize")
+        columns = data.regressors.pick(scale, "normalize")
     except ValueError:
         hint = suggestion(scale, [*METHODS.values(), *data.names])
         raise ValueError(
@@ -66,7 +66,7 @@ def read_scale(normalize: Any, method: str, data: ModelData) -> str | int:
         ) from None
     if len(columns) != 1:
         raise ValueError(f"normalize must name one column; {scale!r} has {len(columns)}.")
-    reasons = data.omitted | dict.fromkeys(data.linear.tolist(), "is outside the link")
+    reasons = data.omitted | dict.fromkeys(data.regressors.linear.tolist(), "is outside the link")
     if (column := int(columns[0])) in reasons:
         raise ValueError(f"Cannot normalize by {data.names[column]!r}, which {reasons[column]}.")
     return column
@@ -109,6 +109,6 @@ def _given_matrix(given: Any, data: ModelData) -> FloatArray:
 def _given_columns(item: Any, data: ModelData) -> FloatArray:
     """A column or term of the model, or else a column of the data that the formula leaves out."""
     table = data.observed.table
-    if isinstance(item, str) and item in table and item not in data.terms:
+    if isinstance(item, str) and item in table and item not in data.regressors.terms:
         return _given_matrix(pd.get_dummies(table[item].to_frame(item), drop_first=True, dtype=float), data)
-    return data.observed.exog[:, data.columns(item, "given")]
+    return data.observed.exog[:, data.regressors.pick(item, "given")]

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.data.model_data import ModelData, Observations, describe_dropped
-from semiparsim.data.outcome import choose_family, code_outcome, translate_family
+from semiparsim.data.counts import MISSING, SEPARATION, ZERO_WEIGHT, RowCounts
+from semiparsim.data.model_data import ModelData, Observations
+from semiparsim.data.outcome import read_outcome
+from semiparsim.data.regressors import Regressors
 from semiparsim.exceptions import check_choice
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.formula.evaluate import evaluate_formula
@@ -54,8 +56,7 @@ class _Complete:
     weights: FloatArray | None
     design: ArrayDesign | FormulaDesign
     table: Table
-    dropped: dict[str, int]
-    gaps: dict[str, int]
+    counts: RowCounts
 
 
 def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
@@ -72,7 +73,7 @@ def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
     design = ArrayDesign(labels, is_named)
     table = Table.of(as_frame(exog) if is_table(exog) else pd.DataFrame(index=index))
     table = replace(table.detached() if is_small else table, rows=Rows.of(index, len(matrix)))
-    table, weights, dropped, gaps = _weighted_rows(table, options)
+    table, weights, counts = _weighted_rows(table, options)
     name = "y" if outcome.name in (None, "") else str(outcome.name)
     outcome = table.lookup(endog, "endog").rename(name)
     matrix = matrix if table.rows.is_whole else matrix[table.rows.kept]
@@ -81,49 +82,37 @@ def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
         raise missing_error([name])
     complete = present.copy()
     complete[present] = complete_rows(_take(matrix, present), design.names, options.missing)
-    dropped["missing values"] += int((~complete).sum())
-    lacking = [(~present).sum(), *np.isnan(matrix[~complete]).sum(axis=0)]
-    gaps |= {
-        column: int(count) for column, count in zip([name, *design.names], lacking, strict=True) if count
-    }
+    gaps = dict(zip(design.names, np.isnan(matrix[~complete]).sum(axis=0), strict=True))
+    counts = counts.dropping(MISSING, (~complete).sum(), gaps | {name: (~present).sum()})
     rows = _Complete(
         outcome[complete],
         _take(matrix, complete),
         _take(weights, complete),
         design,
         table.take(complete),
-        dropped,
-        gaps,
+        counts,
     )
     return _assemble(rows, options, formula=None, labelled=is_named or index is not None)
 
 
 def from_formula(
     formula: str,
-    data: Any,
+    whole: Table,
     namespace: Mapping[str, Any],
     subset: Any,
     options: Options,
     reserved: frozenset[str],
 ) -> ModelData:
     """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and `reserved`."""
-    table = whole = Table.of(data)
-    if subset is not None:
-        table = table.subset(subset)
-    table, weights, dropped, gaps = _weighted_rows(table, options)
+    table = whole if subset is None else whole.subset(subset)
+    table, weights, counts = _weighted_rows(table, options)
     reserved |= table.columns_behind([options.weights, subset if isinstance(subset, str) else None])
     built = evaluate_formula(
         formula, table, namespace, missing=options.missing, reserved=reserved, whole=whole
     )
-    dropped["missing values"] += int((~built.complete).sum())
+    counts = counts.dropping(MISSING, (~built.complete).sum(), built.gaps)
     rows = _Complete(
-        built.outcome,
-        built.exog,
-        _take(weights, built.complete),
-        built.design,
-        built.table,
-        dropped,
-        gaps | built.gaps,
+        built.outcome, built.exog, _take(weights, built.complete), built.design, built.table, counts
     )
     return _assemble(rows, options, formula=formula, labelled=True)
 
@@ -132,76 +121,54 @@ def _take(values: Any, mask: BoolArray) -> Any:
     return values if values is None or mask.all() else values[mask]
 
 
-def _weighted_rows(
-    table: Table, options: Options
-) -> tuple[Table, FloatArray | None, dict[str, int], dict[str, int]]:
+def _weighted_rows(table: Table, options: Options) -> tuple[Table, FloatArray | None, RowCounts]:
     """The rows with a positive weight. The others leave no trace, even in transforms or levels."""
+    counts = RowCounts(len(table), weighted=options.weights is not None)
     if options.weights is None:
-        return table, None, {"missing values": 0}, {}
+        return table, None, counts
     column = table.lookup(options.weights, "weights")
     name = "weights" if column.name is None else str(column.name)
     weights = numeric_column(column, name)
-    complete = complete_rows(weights[:, None], [name], options.missing)
+    lacking = (~complete_rows(weights[:, None], [name], options.missing)).sum()
     if (weights < 0).any():
         raise ValueError(f"The weights must not be negative; {name!r} has the value {np.nanmin(weights):g}.")
     if not (positive := weights > 0).any():
         raise ValueError(f"The weights in {name!r} are all zero or missing.")
-    dropped = {"missing values": int((~complete).sum()), "zero weight": int((weights == 0).sum())}
-    return (
-        table.take(positive),
-        weights[positive],
-        dropped,
-        {} if complete.all() else {name: dropped["missing values"]},
-    )
+    counts = counts.dropping(MISSING, lacking, {name: lacking}).dropping(ZERO_WEIGHT, (weights == 0).sum())
+    return table.take(positive), weights[positive], counts
 
 
 def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelled: bool) -> ModelData:
-    names, outcome_name = rows.design.names, str(rows.outcome.name)
+    names = rows.design.names
     _require_size(rows)
     _require_exact_levels(rows)
-    endog, event = code_outcome(rows.outcome, outcome_name)
-    family = choose_family(
-        None if options.family is None else translate_family(options.family), endog, outcome_name
-    )
-    found, kept = identify(endog, rows.exog, family, names, MIN_ROWS)
+    endog, outcome = read_outcome(rows.outcome, options.family)
+    regressors = Regressors(rows.design, formula)
+    linear = regressors.pick(() if options.linear is None else options.linear, "linear")
+    found, kept = identify(endog, rows.exog, outcome.family, names, MIN_ROWS)
     exog, estimable = _take(rows.exog, kept), found.estimable
-    sample = _sample(
-        endog[kept], exog[:, estimable] if len(estimable) < len(names) else exog, _take(rows.weights, kept)
-    )
-    data = ModelData(
-        design=rows.design,
-        identification=found,
-        linear=estimable[:0],
-        outcome_name=outcome_name,
-        event=event,
-        family=family,
-        is_family_given=options.family is not None,
-        formula=formula,
-        labelled=labelled,
-        weighted=rows.weights is not None,
-        nobs=len(exog),
-        dropped={
-            cause: count
-            for cause, count in (rows.dropped | {"separation": int((~kept).sum())}).items()
-            if count
-        },
-        observations=Observations(
-            sample, read_only(exog), rows.table.take(kept), rows.table.columns_behind([options.weights])
-        ),
-        gaps=rows.gaps,
-    )
-    linear = data.columns(() if options.linear is None else options.linear, "linear")
-    if data.mask(linear).all():
+    if np.isin(estimable, linear).all():
         raise ValueError(
             "linear takes every column, which leaves none for the index. Use OLS or a GLM instead."
         )
-    return replace(data, linear=linear)
+    sample = _sample(
+        endog[kept], exog[:, estimable] if len(estimable) < len(names) else exog, _take(rows.weights, kept)
+    )
+    weight_columns = rows.table.columns_behind([options.weights])
+    return ModelData(
+        outcome,
+        replace(regressors, linear=linear),
+        found,
+        rows.counts.dropping(SEPARATION, (~kept).sum()),
+        labelled,
+        Observations(sample, read_only(exog), rows.table.take(kept), weight_columns),
+    )
 
 
 def _require_size(rows: _Complete) -> None:
     n, p = rows.exog.shape
     if n < MIN_ROWS:
-        causes = f". Rows dropped: {note}" if (note := describe_dropped(rows.dropped, rows.gaps)) else ""
+        causes = f". Rows dropped: {rows.counts.causes}" if rows.counts.dropped else ""
         raise ValueError(
             f"Too few rows: a fit needs at least {MIN_ROWS} observations, and there are {n}{causes}."
         )

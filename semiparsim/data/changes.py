@@ -82,13 +82,13 @@ def plan_effects(
 
 def _plain_columns(data: ModelData) -> Mapping[str, int]:
     """The variables that are columns of the design by themselves."""
-    if isinstance(data.design, FormulaDesign):
-        return data.design.plain
+    if isinstance(data.regressors.design, FormulaDesign):
+        return data.regressors.design.plain
     return dict(zip(data.names, itertools.count()))
 
 
 def _redundant(data: ModelData) -> set[int]:
-    known, design = data.identification, data.design
+    known, design = data.identification, data.regressors.design
     aliased = {column for column in known.combinations if known.reasons[column].cause is Cause.ALIASED}
     if not isinstance(design, FormulaDesign):
         return aliased
@@ -108,8 +108,8 @@ def _moves(data: ModelData, setting: _Setting, wanted: set[int] | None) -> Itera
     for name, column in _plain_columns(data).items():
         if wanted is None or column in wanted:
             yield column_move(name, column, data.observed.exog[:, column], column in discrete)
-    if isinstance(data.design, FormulaDesign):
-        yield from Counterfactual(data.design, data.observed.table, setting).moves(wanted)
+    if isinstance(data.regressors.design, FormulaDesign):
+        yield from Counterfactual(data.regressors.design, data.observed.table, setting).moves(wanted)
 
 
 def _effects(data: ModelData, setting: _Setting, wanted: set[int] | None) -> list[_Effect]:
@@ -141,8 +141,8 @@ def _exog_at(data: ModelData, setting: _Setting) -> FloatArray:
     exog, plain = data.observed.exog.copy(order="F"), _plain_columns(data)
     for name in setting.keys() & plain.keys():
         exog[:, plain[name]] = setting[name]
-    if isinstance(data.design, FormulaDesign):
-        columns, values = Counterfactual(data.design, data.observed.table, setting).held_columns()
+    if isinstance(data.regressors.design, FormulaDesign):
+        columns, values = Counterfactual(data.regressors.design, data.observed.table, setting).held_columns()
         if not np.isfinite(values).all():
             raise ValueError(f"The formula is not finite at {_suffix(setting).removeprefix(' | ')}.")
         exog[:, columns] = values
@@ -157,7 +157,11 @@ def _settings(at: Any, data: ModelData) -> list[_Setting]:
         raise ValueError(
             f"at must be a dict of variables and their values, such as {{'age': [30, 50]}}; got {at!r}."
         )
-    known = data.design.variables if isinstance(data.design, FormulaDesign) else set(data.names)
+    known = (
+        data.regressors.design.variables
+        if isinstance(data.regressors.design, FormulaDesign)
+        else set(data.names)
+    )
     grid = {}
     for key, given in at.items():
         if (name := str(key)) not in known:

@@ -1,17 +1,16 @@
 """The checked data of a model, with the labels that turn positions back into names."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.estimation.family import Family
-from semiparsim.formula.design import ArrayDesign, FormulaDesign
-from semiparsim.frames.selector import Selector
+from semiparsim.data.counts import RowCounts
+from semiparsim.data.outcome import Outcome
+from semiparsim.data.regressors import Regressors
+from semiparsim.frames.containers import detached
 from semiparsim.frames.table import Table
 from semiparsim.identification.design import Identification
 from semiparsim.sample import Sample
@@ -50,35 +49,22 @@ class Observations:
 class ModelData:
     """The checked data of a model. A "column" is a position in `names` unless said otherwise."""
 
-    design: ArrayDesign | FormulaDesign
+    outcome: Outcome
+    regressors: Regressors
     identification: Identification
-    linear: IntArray  # the columns outside the link
-    outcome_name: str
-    event: str | None  # the level coded 1 of a boolean or two-level outcome
-    family: Family  # as given, or Binomial for a 0/1 outcome; the one fitted is ``Fit.mean.family``
-    is_family_given: bool
-    formula: str | None
+    counts: RowCounts
     labelled: bool  # whether pandas (or a formula) came in, so that labels go out
-    weighted: bool
-    nobs: int
-    dropped: dict[str, int]  # cause ("missing values", "zero weight", "separation") -> rows; no zero counts
     observations: Observations | None
-    gaps: dict[str, int] = field(default_factory=dict)  # column -> the dropped rows that lack it
 
     @property
     def names(self) -> list[str]:
         """Every column of the design, estimable or not: ``model.exog_names``."""
-        return self.design.names
+        return self.regressors.design.names
 
-    @cached_property
-    def column_labels(self) -> pd.Index:
-        """`names` as an index for results; a DataFrame's own labels, which need not be text."""
-        return self.design.labels
-
-    @cached_property
-    def terms(self) -> dict[str, IntArray]:
-        """The columns of each formula term. For arrays, each column is a term."""
-        return self.design.terms
+    @property
+    def nobs(self) -> int:
+        """The number of rows fitted."""
+        return self.counts.nobs
 
     @property
     def estimable(self) -> IntArray:
@@ -89,19 +75,6 @@ class ModelData:
     def omitted(self) -> dict[int, str]:
         """Each column that is not `estimable`, and why its row of the results is NaN."""
         return {j: self.identification.reasons[j].words for j in sorted(self.identification.combinations)}
-
-    @property
-    def constant_factors(self) -> list[str]:
-        """The formula's factors that have one level, and so no dummies."""
-        levels = self.design.levels if isinstance(self.design, FormulaDesign) else {}
-        return [factor.name for factor, found in levels.items() if len(found) == 1]
-
-    @property
-    def event_name(self) -> str | None:
-        """The event of a boolean or two-level outcome, in words."""
-        if self.event == "True" and any(sign in self.outcome_name for sign in "<>="):
-            return self.outcome_name
-        return None if self.event is None else f"{self.outcome_name} = {self.event}"
 
     @property
     def has_rows(self) -> bool:
@@ -127,26 +100,20 @@ class ModelData:
         """The caller's labels of the rows of `sample`; their positions if arrays came in."""
         return self.observed.table.rows.labels
 
-    def columns(self, selection: Any, option: str) -> IntArray:
-        """The sorted columns that names, terms, positions or a mask pick. Errors name `option`."""
-        return np.sort(self._selector.pick(selection, option))
-
     def mask(self, columns: IntArray) -> BoolArray:
         """Which columns of `sample` are among `columns`."""
         return np.isin(self.estimable, columns)
 
     def new_data(self, data: Any) -> NewData:
         """The design of new rows: a frame, dict, single row or array. Works without rows."""
-        if isinstance(data, Mapping) and (used := self._variables).issubset(map(str, data)):
-            data = {name: value for name, value in data.items() if str(name) in used}
-        exog, complete, labels = self.design.build(data)
+        exog, complete, labels = self.regressors.build(data)
         certain = np.full(len(complete), np.nan)
         certain[complete] = self.identification.certain(exog)
         return NewData(exog[:, self.estimable] if self.omitted else exog, complete, certain, labels)
 
     def without_rows(self) -> "ModelData":
         """A copy that holds no row of the user's data."""
-        self.design.require_no_rows(self.nobs)
+        self.regressors.design.require_no_rows(self.nobs)
         return replace(self, observations=None)
 
     def for_saving(self, clusters: frozenset[str]) -> "ModelData":
@@ -155,15 +122,9 @@ class ModelData:
             return self
         named = seen.option_columns | clusters
         # Code such as g.cat.codes counts the categories that no row has.
-        table = seen.table.trimmed(
-            {*self._variables, *named, self.outcome_name}, ".cat" in (self.formula or "")
-        )
+        reads_codes = ".cat" in (self.regressors.formula or "")
+        table = seen.table.trimmed({*self.regressors.variables, *named, self.outcome.name}, reads_codes)
         return replace(self, observations=replace(seen, table=table, option_columns=named))
-
-    @property
-    def dropped_note(self) -> str:
-        """How many rows were dropped for each cause, with the columns that lack the most."""
-        return describe_dropped(self.dropped, self.gaps)
 
     def for_statsmodels(self) -> Any:
         """The same data in statsmodels' own record, which has no rows if this one has none."""
@@ -174,29 +135,10 @@ class ModelData:
         exog: Any = np.empty((0, len(self.names))) if seen is None else seen.exog
         if self.labelled:
             index = None if seen is None else self.row_labels
-            endog = pd.Series(endog, index, name=self.outcome_name, copy=False)
-            exog = pd.DataFrame(exog, index, self.column_labels, copy=False)
+            endog = pd.Series(endog, index, name=self.outcome.name, copy=False)
+            exog = pd.DataFrame(exog, index, self.regressors.labels, copy=False)
         record = handle_data(endog, exog, missing="none", hasconst=False)
-        record.xnames, record.ynames = list(self.names), self.outcome_name
-        if self.formula is not None:
-            record.formula, record.frame = self.formula, None if seen is None else seen.table.frame
+        record.xnames, record.ynames = list(self.names), self.outcome.name
+        if (formula := self.regressors.formula) is not None:
+            record.formula, record.frame = formula, None if seen is None else detached(seen.table.frame)
         return record
-
-    @property
-    def _variables(self) -> set[str]:
-        return self.design.variables if isinstance(self.design, FormulaDesign) else set(self.names)
-
-    @cached_property
-    def _selector(self) -> Selector:
-        return Selector(self.names, self.column_labels, self.terms)
-
-
-def describe_dropped(dropped: Mapping[str, int], gaps: Mapping[str, int], limit: int = 5) -> str:
-    """How many rows were dropped for each cause, with the columns that lack the most."""
-    worst = sorted(gaps, key=gaps.__getitem__, reverse=True)
-    columns = ", ".join(f"{name!r} lacks {gaps[name]:,}" for name in worst[:limit])
-    columns += f", and {len(worst) - limit:,} more columns" * (len(worst) > limit)
-    details = {"missing values": f" ({columns})"} if gaps else {}
-    return ", ".join(
-        f"{count:,} for {cause}{details.get(cause, '')}" for cause, count in dropped.items() if count
-    )

@@ -1,5 +1,6 @@
 """The outcome as numbers, and the family that describes it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,31 @@ _LINKS = {
     "InverseGaussian": ("Log",),
 }
 _POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a model explains. It holds no row of the data."""
+
+    name: str
+    event: str | None  # the level coded 1 of a boolean or two-level outcome
+    family: Family  # as given, or Binomial for a 0/1 outcome; the one fitted is ``Fit.mean.family``
+    is_family_given: bool
+
+    @property
+    def event_name(self) -> str | None:
+        """The event of a boolean or two-level outcome, in words."""
+        if self.event == "True" and any(sign in self.name for sign in "<>="):
+            return self.name
+        return None if self.event is None else f"{self.name} = {self.event}"
+
+
+def read_outcome(values: pd.Series, family: Any) -> tuple[FloatArray, Outcome]:
+    """The named `values` as numbers, and their description under a statsmodels `family` or None."""
+    name = str(values.name)
+    endog, event = code_outcome(values, name)
+    given = None if family is None else translate_family(family)
+    return endog, Outcome(name, event, choose_family(given, endog, name), given is not None)
 
 
 def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]:

@@ -29,8 +29,6 @@ class Table:
     @classmethod
     def of(cls, data: Any, formula: str = "") -> "Table":
         """Wrap anything that `as_frame` takes. A dict may also hold matrices."""
-        if isinstance(data, Table):
-            return data
         frame, matrices = as_frame(data, formula).copy(deep=False), {}
         if isinstance(data, Mapping):
             arrays = {

@@ -88,11 +88,11 @@ def _table(
     rows = row_of[debiased[reported]]
     causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale")
     causes |= {column: reason.words for column, reason in record.reasons.items()}
-    terms = {term: row_of[columns] for term, columns in data.terms.items()}
+    terms = {term: row_of[columns] for term, columns in data.regressors.terms.items()}
     return EstimateTable(
         placed(estimate.take(reported), rows, len(targets)),
         names=[data.names[j] for j in targets],
-        labels=data.column_labels[targets] if data.labelled else None,
+        labels=data.regressors.labels[targets] if data.labelled else None,
         terms={term: members for term, members in terms.items() if members.min(initial=0) >= 0},
         untestable={int(row_of[j]): cause for j, cause in causes.items() if row_of[j] >= 0},
         df=record.covariance.df,

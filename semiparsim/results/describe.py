@@ -47,7 +47,7 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     """What was fitted."""
     family = record.fit.mean.family
     return [
-        ("Dep. Variable", data.event_name or data.outcome_name),
+        ("Dep. Variable", data.outcome.event_name or data.outcome.name),
         ("Family", family.name if family.is_linear else f"{family.name} ({family.link})"),
         ("Method", record.method),
     ]
@@ -56,8 +56,8 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
 def sample_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     """What it was fitted to."""
     return [
-        ("No. Observations", f"{data.nobs}" + (" (weighted)" if data.weighted else "")),
-        ("Rows dropped", f"{sum(data.dropped.values())}"),
+        ("No. Observations", f"{data.nobs}" + (" (weighted)" if data.counts.weighted else "")),
+        ("Rows dropped", f"{sum(data.counts.dropped.values())}"),
         ("Covariance Type", _covariance_name(record.covariance)),
     ]
 
@@ -67,19 +67,19 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     if not record.fit.diagnostics.converged:
         yield "The fit did not converge, so its estimates and errors may be unreliable."
     if record.method == "liu-tao" and not record.fit.diagnostics.found_signal:
-        yield f"The pilot's index does not predict {data.outcome_name}, so the results mean little."
+        yield f"The pilot's index does not predict {data.outcome.name}, so the results mean little."
     elif not record.has_index:
         others = " beyond the partially linear terms" if record.fit.mean.linear.any() else ""
         yield (
-            f"Nothing predicts {data.outcome_name}{others}: the selected index is empty and "
+            f"Nothing predicts {data.outcome.name}{others}: the selected index is empty and "
             "the link is flat. The p-values remain valid."
         )
     if record.method == "liu-tao":
         yield _ONE_STEP_NOTE
-    if data.event is not None:
-        yield f"The event is {data.event_name}."
-    if data.dropped:
-        yield f"Rows dropped: {data.dropped_note}."
+    if data.outcome.event is not None:
+        yield f"The event is {data.outcome.event_name}."
+    if data.counts.dropped:
+        yield f"Rows dropped: {data.counts.causes}."
     if record.covariance.clusters:
         yield f"Tests use t and F with {record.covariance.df:.0f} degrees of freedom, from the clusters."
 
@@ -126,6 +126,6 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
     if len(record.targets) < len(names):
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
-    if data.constant_factors:
-        yield f"Only one level, so no dummies: {listing(data.constant_factors)}."
+    if data.regressors.constant_factors:
+        yield f"Only one level, so no dummies: {listing(data.regressors.constant_factors)}."
     yield from notes_on({names[j]: reason for j, reason in record.reasons.items()})

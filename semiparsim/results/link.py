@@ -50,7 +50,9 @@ class ScaledLink:
         ax = plots.axes_or_new(ax)
         plots.draw_link(ax, self._shown(grid), mean.link(grid), band, alpha)
         plots.draw_data(ax, self._shown(index), outcome, sample.weights)
-        name = f"Mean of {data.outcome_name}" if data.event is None else f"P({data.event_name})"
+        name = (
+            f"Mean of {data.outcome.name}" if data.outcome.event is None else f"P({data.outcome.event_name})"
+        )
         ax.set(xlabel="Index", ylabel=plots.plain_label(name))
         if not index.any():
             ax.set_title("The index is empty, so the link is flat")

@@ -59,12 +59,12 @@ class MarginalEffects(BaseResults):
 
 def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
     """What `semiparsim.identification` reads of a fit's data."""
-    sample, terms = data.sample, list(data.terms.values())
+    sample, terms = data.sample, list(data.regressors.terms.values())
     return Evidence(
         sample.endog,
         data.observed.exog,
         sample.weights,
-        data.family,
+        data.outcome.family,
         terms,
         data.identification,
         covariance.kind,
@@ -106,6 +106,6 @@ def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> Ma
         notes.append(f"Changes from the reference level, not slopes: {changes}.")
     notes += notes_on({plan.names[row]: why for row, why in reasons.items()})
     facts = [*model_facts(record, data), *sample_facts(record, data)]
-    quantity = f"Average marginal effect on {data.outcome_name}"
+    quantity = f"Average marginal effect on {data.outcome.name}"
     description = Description("Single-Index Marginal Effects", quantity, "dy/dx", facts, notes)
-    return MarginalEffects(table, description, plan.labels, data.outcome_name, data.nobs)
+    return MarginalEffects(table, description, plan.labels, data.outcome.name, data.nobs)

@@ -49,7 +49,7 @@ class PilotResults:
         """The direction's non-zero entries."""
         data, values = self.model.model_data, np.asarray(self.params)
         used = np.flatnonzero(values)
-        facts = [("Dep. Variable", data.outcome_name), ("Pilot", self.name)]
+        facts = [("Dep. Variable", data.outcome.name), ("Pilot", self.name)]
         facts += [("No. Observations", str(data.nobs)), ("Non-zero", f"{len(used):,} of {len(values):,}")]
         rows = [[data.names[j], format_number(values[j])] for j in used[:_SHOWN_ROWS]]
         notes = [f"Showing the first {_SHOWN_ROWS}; params has all."] * (len(used) > _SHOWN_ROWS)
@@ -63,4 +63,4 @@ class PilotResults:
 def unit_direction(direction: FloatArray, data: ModelData) -> Any:
     """A direction among the estimable columns, with length 1 and an entry for every column of the design."""
     values = on_design(direction / (length(direction) or 1.0), data)
-    return labelled(values, data.column_labels if data.labelled else None)
+    return labelled(values, data.regressors.labels if data.labelled else None)

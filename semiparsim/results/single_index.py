@@ -99,13 +99,13 @@ class SingleIndexResults(BaseResults):
         mean, data = self._record.fit.mean, self._data
         # Adding zero turns -0.0 into 0.0.
         values = mean.coefficients / np.where(mean.linear, 1, self._coefficients.divisor) + 0.0
-        return labelled(on_design(values, data), data.column_labels if data.labelled else None)
+        return labelled(on_design(values, data), data.regressors.labels if data.labelled else None)
 
     @property
     def support(self) -> Any:
         """The selected columns: a list of their names, or an array of positions if arrays came in."""
         columns = self._data.estimable[self._record.fit.mean.coefficients != 0]
-        return self._data.column_labels[columns].tolist() if self._data.labelled else columns
+        return self._data.regressors.labels[columns].tolist() if self._data.labelled else columns
 
     @property
     def pilot_params(self) -> Any:

@@ -24,7 +24,7 @@ def assert_matches_patsy(formula, data, ours=None):
     assert ours.exog_names == list(expected.columns[1:])
     np.testing.assert_allclose(ours.exog, expected.iloc[:, 1:], atol=1e-12)
     slices = expected.design_info.term_name_slices
-    assert {term: list(columns + 1) for term, columns in ours.model_data.terms.items()} == {
+    assert {term: list(columns + 1) for term, columns in ours.model_data.regressors.terms.items()} == {
         term: list(range(span.start, span.stop)) for term, span in slices.items() if term != "Intercept"
     }
 
@@ -147,7 +147,7 @@ def test_missing_rows_leave_no_trace(frame):
     formula = "y ~ bs(x1, df=4) + g + center(np.log(size))"
     built = model(formula, frame)
     assert_matches_patsy(formula, frame.drop([3, 5, 7, 9, 11]), built)
-    assert built.model_data.dropped == {"missing values": 5}
+    assert built.model_data.counts.dropped == {"missing values": 5}
     with pytest.raises(ValueError, match=r"Missing.*'g'"):
         model("x2 ~ g", frame, missing="raise")
 
@@ -218,4 +218,4 @@ def test_bad_formulas(frame, formula, message):
 def test_terms_can_be_named_loosely(frame):
     data = model("y ~ C(g) * x1 + I(x2**2)", frame).model_data
     for selection, expected in [("g", [0, 1]), ("x1:C(g)", [3, 4]), ("I(x2**2)", [5]), ([-1, "x1"], [2, 5])]:
-        assert data.columns(selection, "keep").tolist() == expected
+        assert data.regressors.pick(selection, "keep").tolist() == expected

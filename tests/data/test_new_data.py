@@ -108,7 +108,7 @@ def test_a_design_with_local_functions_works_in_a_new_process(frame, tmp_path):
     moved = lambda values: np.abs(values) + offset  # noqa: E731, F841
     formula = "y ~ moved(x1) + sp.expit(x2) + bs(x3, df=4) + C(g, Treatment('b')):standardize(size)"
     data = SingleIndexModel.from_formula(formula, frame).model_data
-    (tmp_path / "saved").write_bytes(pickle.dumps((data.design, frame[:5])))
+    (tmp_path / "saved").write_bytes(pickle.dumps((data.regressors.design, frame[:5])))
     code = (
         "import pickle, numpy; d, new = pickle.load(open('saved', 'rb')); numpy.save('out', d.build(new)[0])"
     )

@@ -22,7 +22,7 @@ def test_two_level_outcomes_are_binomial(frame, code, event):
     data = frame.assign(z=code(frame.event))
     for model in [SingleIndexModel.from_formula("z ~ x1", data), SingleIndexModel(data.z, data.x1)]:
         np.testing.assert_array_equal(model.endog, frame.event)
-        assert (model.model_data.family.name, model.model_data.event, model.endog_names) == (
+        assert (model.model_data.outcome.family.name, model.model_data.outcome.event, model.endog_names) == (
             "Binomial",
             event,
             "z",

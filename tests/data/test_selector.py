@@ -30,7 +30,8 @@ def test_all_options_pick_the_same_columns(frame, selection, expected):
     assert list(results.conf_int(cols=selection).index) == names
     assert list(results.multipletests(cols=selection).index) == names
     assert (
-        SingleIndexModel.from_formula(FORMULA, frame, linear=selection).model_data.linear.tolist() == expected
+        SingleIndexModel.from_formula(FORMULA, frame, linear=selection).model_data.regressors.linear.tolist()
+        == expected
     )
 
 

@@ -41,7 +41,7 @@ def test_separation_that_appears_once_rows_are_left_out(frame):
     frame["first"], frame["second"] = frame.index < 20, (frame.index >= 10) & (frame.index < 40)
     frame.loc[:19, "event"], frame.loc[20:39, "event"] = 1, 0
     data = SingleIndexModel(frame.event, frame[["x1", "second", "first"]]).model_data
-    assert (sorted(data.omitted), data.dropped) == ([1, 2], {"separation": 40})
+    assert (sorted(data.omitted), data.counts.dropped) == ([1, 2], {"separation": 40})
 
 
 def test_complete_separation_is_refused_by_column(frame):

@@ -1,0 +1,57 @@
+"""The columns of a model: how they are built, what they are called, and how options pick them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiparsim._typing import IntArray
+from semiparsim.formula.design import ArrayDesign, Built, FormulaDesign
+from semiparsim.frames.selector import Selector
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """Every column of the design, estimable or not. A "column" is a position in ``design.names``."""
+
+    design: ArrayDesign | FormulaDesign
+    formula: str | None
+    linear: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # the columns outside the link
+
+    @property
+    def labels(self) -> pd.Index:
+        """The names as an index for results; a DataFrame's own labels, which need not be text."""
+        return self._selector.labels
+
+    @property
+    def terms(self) -> dict[str, IntArray]:
+        """The columns of each formula term. For arrays, each column is a term."""
+        return self._selector.terms
+
+    @property
+    def variables(self) -> set[str]:
+        """The names of the data from which the columns are built."""
+        return self.design.variables if isinstance(self.design, FormulaDesign) else set(self.design.names)
+
+    @property
+    def constant_factors(self) -> list[str]:
+        """The formula's factors that have one level, and so no dummies."""
+        levels = self.design.levels if isinstance(self.design, FormulaDesign) else {}
+        return [factor.name for factor, found in levels.items() if len(found) == 1]
+
+    def pick(self, selection: Any, option: str) -> IntArray:
+        """The sorted columns that names, terms, positions or a mask pick. Errors name `option`."""
+        return np.sort(self._selector.pick(selection, option))
+
+    def build(self, data: Any) -> Built:
+        """The columns of new rows. The unused entries of a dict have no say in what the rows are."""
+        if isinstance(data, Mapping) and (used := self.variables).issubset(map(str, data)):
+            data = {name: value for name, value in data.items() if str(name) in used}
+        return self.design.build(data)
+
+    @cached_property
+    def _selector(self) -> Selector:
+        return Selector(self.design.names, self.design.labels, self.design.terms)
