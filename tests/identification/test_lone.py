@@ -29,7 +29,7 @@ def test_the_hidden_share_is_that_of_the_rows_with_full_leverage(rng):
     np.testing.assert_allclose(spots.hidden_share(np.arange(5), contrasts), expected)
 
 
-@pytest.mark.parametrize(("level", "expected"), [("z", ["g[T.z]"]), ("A", ["g[T.a]", "g[T.b]", "g[T.c]"])])
+@pytest.mark.parametrize(("level", "expected"), [("z", ["g[T.z]"]), ("Z", ["g[T.a]", "g[T.b]", "g[T.c]"])])
 def test_a_level_with_one_row(frame, level, expected):
     frame.loc[7, "g"] = level
     results = warned("y ~ x1 + g", frame)
@@ -75,12 +75,12 @@ def test_one_treated_cluster_warns_even_beside_fixed_effects(frame):
 
 
 def test_a_reference_level_in_one_cluster(frame):
-    frame.loc[frame.firm == 3, "g"] = "A"
+    frame.loc[frame.firm == 3, "g"] = "Z"
     results = warned("y ~ x1 + g", frame, "one cluster", **BY_FIRM)
     assert untested(results) == untested(results.get_margeff()) == ["g[T.a]", "g[T.b]", "g[T.c]"]
 
 
 def test_a_lone_reference_in_a_wide_design(frame, rng):
     frame = frame.loc[:59, ["y", "x1", "g"]].join(pd.DataFrame(rng.normal(size=(60, 80))).add_prefix("z"))
-    frame.loc[7, "g"] = "A"
+    frame.loc[7, "g"] = "Z"
     assert untested(warned("y ~ .", frame, targets=["g", "x1"])) == ["g[T.a]", "g[T.b]", "g[T.c]"]
