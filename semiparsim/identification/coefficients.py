@@ -8,7 +8,7 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.estimation.family import Family
 from semiparsim.identification.aliasing import find_span
-from semiparsim.identification.design import SEPARATE_JOINTLY, Identification, separated_rows
+from semiparsim.identification.design import SEPARATE_JOINTLY, Identification, separated_rows, undetermined
 from semiparsim.identification.lone import find_blind_spots, lone_columns
 from semiparsim.identification.reasons import Cause, Reason
 from semiparsim.identification.separation import outcome_sides
@@ -107,5 +107,5 @@ def _run_off(evidence: Evidence, free: IntArray, predictor: FloatArray) -> list[
     exog = evidence.exog[:, free]
     for _, kept, span in separated_rows(exog, sides, find_span(exog, np.arange(len(free)))):
         if is_sure[~kept].mean() > 0.5:
-            found += [j for column, equal in span.aliased.items() for j in (column, *equal.parents)]
-    return free[np.array(found, dtype=np.intp)].tolist()
+            found += undetermined(span)
+    return free[found].tolist()

@@ -8,15 +8,16 @@ Among many columns some separate by chance, and dropping their rows would select
 row and column stays, and it is for the estimator to keep the coefficients finite.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.estimation.family import Family
 from semiparsim.exceptions import SeparationError, listing
-from semiparsim.identification.aliasing import Combination, Span, find_span
+from semiparsim.identification.aliasing import Combination, Span, find_discrete, find_span
 from semiparsim.identification.reasons import Cause, Reason
 from semiparsim.identification.separation import (
     Separation,
@@ -26,6 +27,7 @@ from semiparsim.identification.separation import (
     separating_combination,
 )
 
+_BINARY_ROWS_PER_COLUMN = 10  # with fewer, a rare or well predicted event is often separated by chance
 _CHANCE_LEVEL = 0.05
 SEPARATE_JOINTLY = Reason(
     Cause.SEPARATES, "together, these columns predict the outcome perfectly in some rows"
@@ -60,11 +62,14 @@ def identify(
     is_binomial = family.name == "Binomial"
     sides = outcome_sides(endog, is_binomial)
     if len(span.columns) and not family.is_linear and sides.any():
-        if len(span.columns) <= _few_columns(sides, is_binomial):
+        # Chance separates once there is a column for each row of side 0 and every second other row (Cover).
+        is_short_of_chance = len(span.columns) <= 0.75 * (n - np.count_nonzero(sides) / 2)
+        if n >= _BINARY_ROWS_PER_COLUMN * len(span.columns) if is_binomial else is_short_of_chance:
             found, kept = _without_separated_rows(exog, sides, span, found, names, least_rows)
         else:
-            found = Identification(
-                span.columns, reasons | _beyond_chance(exog, sides, span), span.aliased, [], True
+            levels = _separated_levels(exog, sides, span) if is_short_of_chance else {}
+            found = replace(
+                found, reasons=reasons | levels | _beyond_chance(exog, sides, span), may_separate=True
             )
     if not len(found.estimable):
         causes = "; ".join(f"{names[j]!r} {reason.words}" for j, reason in list(found.reasons.items())[:5])
@@ -72,21 +77,15 @@ def identify(
     return found, kept
 
 
-def _few_columns(sides: FloatArray, is_binomial: bool) -> float:
-    """Up to how many columns separated rows are dropped.
-
-    Chance separates counts once there is a column for each positive count and for every second zero (Cover's
-    theorem). A binary outcome that is rare or well predicted gets there much sooner.
-    """
-    return len(sides) / 10 if is_binomial else 0.75 * (len(sides) - np.count_nonzero(sides) / 2)
-
-
 def separated_rows(
     exog: FloatArray, sides: FloatArray, span: Span
 ) -> Iterator[tuple[list[Separation], BoolArray, Span]]:
-    """Rounds of rules, each with the rows and span that it leaves. Dropping rows lets others separate."""
+    """Rounds of rules, each with the rows and span that it leaves. Dropping rows lets others separate.
+
+    Complete separation ends with a span of no columns.
+    """
     kept, rest = np.ones(len(exog), dtype=bool), exog
-    while len(span.columns) and sides[kept].any() and abs(sides[kept].mean()) < 1:
+    while len(span.columns) and sides[kept].any():
         rules = list(separating_columns(rest, sides[kept], span.columns))
         if not rules and span.root is not None and (rule := separating_combination(rest, sides[kept], span)):
             rules = [rule]
@@ -96,9 +95,16 @@ def separated_rows(
         for rule in rules:
             kept &= np.isnan(rule.outcomes(exog))
         rest = exog[kept]
-        # Where no row is left, every column is constant.
-        span = find_span(rest if len(rest) else exog[:1], span.columns)
+        narrowed = find_span(rest, span.columns) if len(rest) and abs(sides[kept].mean()) < 1 else None
+        if narrowed is None or len(narrowed.columns) >= len(rest):
+            narrowed = find_span(exog[:1], span.columns)  # in one row every column is constant
+        span = narrowed
         yield rules, kept, span
+
+
+def undetermined(span: Span) -> list[int]:
+    """The columns that the aliasing in `span` involves."""
+    return [j for column, equal in span.aliased.items() for j in (column, *equal.parents.tolist())]
 
 
 def _without_separated_rows(
@@ -112,16 +118,19 @@ def _without_separated_rows(
     reasons, combinations = dict(whole.reasons), dict(whole.combinations)
     separations: list[Separation] = []
     kept = np.ones(len(exog), dtype=bool)
-    for rules, left, narrowed in separated_rows(exog, sides, span):
-        if left.sum() < least_rows or abs(sides[left].mean()) == 1:
-            if len(rules[0].columns) > 1:  # the fit can still predict, though it has nothing to test
-                reasons |= dict.fromkeys(span.columns.tolist(), SEPARATE_JOINTLY)
-                return Identification(span.columns, reasons, combinations, separations, True), kept
-            culprits = dict.fromkeys(names[j] for rule in separations + rules for j in rule.columns)
+    rounds = list(separated_rows(exog, sides, span))
+    is_complete = bool(rounds) and (rounds[-1][1].sum() < least_rows or not len(rounds[-1][2].columns))
+    if is_complete:
+        by_single_columns = list(itertools.takewhile(lambda step: len(step[0][0].columns) == 1, rounds))
+        if len(by_single_columns) == len(rounds):
+            culprits = dict.fromkeys(names[rule.columns[0]] for rules, _, _ in rounds for rule in rules)
+            verb, them = ("predicts", "it") if len(culprits) == 1 else ("predict", "some")
             raise SeparationError(
-                f"Perfect separation: {listing(culprits)} predicts the outcome in {(~left).sum():,} of "
-                f"{len(exog):,} rows, which leaves nothing to estimate. Remove it from the model."
+                f"Perfect separation: {listing(culprits)} {verb} the outcome in {(~rounds[-1][1]).sum():,} "
+                f"of {len(exog):,} rows, which leaves nothing to estimate. Remove {them} from the model."
             )
+        rounds = by_single_columns  # the other rows stay: the fit has nothing to test, but can still predict
+    for rules, left, narrowed in rounds:
         for column, combination in narrowed.aliased.items():
             reasons[column] = Reason(Cause.SEPARATED, _only_where_separated(names, combination.parents))
             for parent in np.intersect1d(combination.parents, narrowed.columns).tolist():
@@ -133,7 +142,24 @@ def _without_separated_rows(
         combinations |= narrowed.aliased
         separations += rules
         kept, span = left, narrowed
-    return Identification(span.columns, reasons, combinations, separations, span.root is None), kept
+    if is_complete:
+        reasons |= dict.fromkeys(span.columns.tolist(), SEPARATE_JOINTLY)
+    may_separate = is_complete or span.root is None
+    return Identification(span.columns, reasons, combinations, separations, may_separate), kept
+
+
+def _separated_levels(exog: FloatArray, sides: FloatArray, span: Span) -> dict[int, Reason]:
+    """The discrete columns that separate rows, as the dummies of units whose outcome never changes do."""
+    columns = span.columns[find_discrete(exog)[span.columns]]
+    if not len(columns):
+        return {}
+    block, found = exog[:, columns], []
+    for _, _, narrowed in separated_rows(block, sides, find_span(block, np.arange(len(columns)))):
+        if not len(narrowed.columns):  # complete separation may be chance, and blames no column in particular
+            return {}
+        found += columns[undetermined(narrowed)].tolist()
+    reason = Reason(Cause.SEPARATES, "predicts the outcome perfectly in some rows, alone or with others")
+    return dict.fromkeys(found, reason)
 
 
 def _beyond_chance(exog: FloatArray, sides: FloatArray, span: Span) -> dict[int, Reason]:
