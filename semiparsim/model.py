@@ -2,8 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
@@ -11,13 +10,12 @@ import numpy as np
 from statsmodels.base.model import Model
 
 from semiparsim import options
-from semiparsim._typing import FloatArray, IntArray
+from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, build
 from semiparsim.data.dependence import cluster_columns, read_covariance
 from semiparsim.data.recipe import Recipe
-from semiparsim.estimation.fit import Fit, Settings
-from semiparsim.estimation.refined import fit_refined
 from semiparsim.exceptions import ColumnError, MissingDataWarning, check_choice, listing
+from semiparsim.fitting.fit import fit_refined
 from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.environment import caller_namespace
 from semiparsim.formula.syntax import has_dot
@@ -132,6 +130,9 @@ class SingleIndexModel(Model):
         *,
         method: str = "refined",
         pilot: str | Pilot = "copula",
+        select: bool | None = None,
+        link_df: float | None = None,
+        monotone: bool | None = None,
         keep: Any = (),
         targets: Any = None,
         normalize: Any = None,
@@ -146,10 +147,20 @@ class SingleIndexModel(Model):
         Parameters
         ----------
         method : {"refined", "liu-tao"}
-            Pilot, refine and debias; or Liu and Tao's one step, which takes no `family`, `linear` or `keep`.
+            Pilot, refine and debias; or Liu and Tao's one step, which takes no `family`, `linear` or
+            `keep`, and no option for selection or the link.
         pilot : str or Pilot
             "copula", "sir", "monotone", "gaussian", "lasso", "second-order", or an object with a method
             ``estimate(sample)``. See `semiparsim.pilots`.
+        select : bool, optional
+            True assumes that few columns matter, which narrows the intervals. False never selects. By
+            default the errors assume sparsity only with more than 0.75 columns a row.
+        link_df : float, optional
+            The link's degrees of freedom, with its intercept. With 2 the link is straight, and the fit is
+            OLS or the GLM exactly. By default the data choose.
+        monotone : bool, optional
+            True forces a rising link, and False lets it turn freely. By default it rises unless a turn
+            clearly predicts left-out rows better.
         keep : names, terms or positions, optional
             Columns that selection may not drop.
         targets : names, terms or positions, optional
@@ -157,11 +168,12 @@ class SingleIndexModel(Model):
         normalize : str, optional
             The scale: "outcome" (the default of "refined"), "unit" (that of "liu-tao"), or the name of a
             column whose coefficient is 1.
-        cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC"}
+        cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC", "bootstrap"}
             The covariance estimator.
         cov_kwds : dict, optional
             ``{"groups": ...}`` for "cluster": a column's name, a Series or an array, or two of them.
-            ``{"maxlags": ...}`` for "HAC", with the rows in time order.
+            ``{"maxlags": ...}`` for "HAC", with the rows in time order. "bootstrap" may have
+            ``{"reps": ...}``, 200 by default, and ``{"groups": ...}`` to resample clusters.
         random_state : int, Generator or None
             Seeds folds, subsamples and the bootstrap.
         n_jobs : int, optional
@@ -178,22 +190,26 @@ class SingleIndexModel(Model):
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
             covariance = read_covariance(cov_type, cov_kwds, model.model_data.observed.table)
         data, seed = model.model_data, options.read_seed(random_state)
-        kept = data.regressors.pick(() if keep is None else keep, "keep")
-        reported = options.read_targets(targets, data)
-        scale = options.read_scale(normalize, method, data)
-        settings = Settings(
-            family=options.family_for(method, data, kept),
-            covariance=covariance,
-            linear=data.mask(data.regressors.linear),
-            keep=data.mask(kept),
-            targets=data.mask(reported if isinstance(scale, str) else np.append(reported, scale)),
-            workers=Workers(n_jobs, progress),
+        settings = options.read_settings(
+            data, targets, keep, select, link_df, monotone, Workers(n_jobs, progress)
         )
+        reported, scale = settings.targets, options.read_scale(normalize, method, data)
+        resampling = options.read_resampling(covariance, cov_kwds, seed)
+        inputs = data.inputs(options.family_for(method, data, settings, resampling), covariance)
+        options.require_room(inputs, settings)
+        if settings.link_df == 2 and not settings.assumes_sparsity(inputs):
+            inputs = replace(inputs, covariance=replace(covariance, is_textbook=True))
+        if not isinstance(scale, str):
+            settings = replace(settings, targets=np.append(reported, scale))
         groups = covariance.groups[0] if covariance.groups else None
         sample = replace(data.sample, groups=groups, rng=np.random.default_rng(seed))
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
-        with _naming_columns(data, data.estimable):
-            fit = _estimator(method)(sample, run.direction, settings)
+        if method == "refined":
+            fit = fit_refined(inputs, run.direction, settings, resampling)
+        else:
+            from semiparsim.fitting.liu_tao import fit_liu_tao
+
+            fit = fit_liu_tao(inputs, run.direction)
         record = FitRecord(
             without_void_errors(fit, data, covariance),
             method,
@@ -309,34 +325,19 @@ def _warn_of_lost_rows(data: ModelData) -> None:
         warnings.warn(message, MissingDataWarning, stacklevel=3)
 
 
-def _estimator(method: str) -> Callable[[Sample, FloatArray, Settings], Fit]:
-    if method == "refined":
-        return fit_refined
-    from semiparsim.estimation.liu_tao import fit_liu_tao
-
-    return fit_liu_tao
-
-
 def _run_pilot(
     pilot: str | Pilot, data: ModelData, sample: Sample, *, as_start: bool, workers: Workers
 ) -> PilotRun:
     """Run the pilot on the columns inside the link. Its direction is zero on the others."""
-    inside = ~data.mask(data.regressors.linear)
+    inside = ~np.isin(data.estimable, data.regressors.linear)
     seen = data.estimable[inside]
     bound = options.bind_pilot(pilot, data, seen)
-    with _naming_columns(data, seen):
+    try:
         run = run_pilot(
             bound, sample if inside.all() else sample.take_columns(inside), as_start=as_start, workers=workers
         )
-    direction = np.zeros(len(inside))
-    direction[inside] = run.direction
-    return replace(run, direction=direction)
-
-
-@contextmanager
-def _naming_columns(data: ModelData, columns: IntArray) -> Iterator[None]:
-    """Restate an error about positions among `columns` with the user's names."""
-    try:
-        yield
     except ColumnError as error:
-        raise error.named([data.names[column] for column in columns]) from None
+        raise error.named([data.names[column] for column in seen]) from None
+    direction = np.zeros(len(data.names))
+    direction[seen] = run.direction
+    return replace(run, direction=direction)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from semiparsim.data import ModelData
-from semiparsim.estimation.fit import Fit
 from semiparsim.exceptions import (
     AliasedColumnWarning,
     ConvergenceWarning,
@@ -15,9 +14,9 @@ from semiparsim.exceptions import (
     listing,
     listing_by_cause,
 )
+from semiparsim.fitting.fit import Fit, columns_apart
 from semiparsim.identification.coefficients import coefficient_reasons
 from semiparsim.inference.covariance import Covariance
-from semiparsim.inference.influence import Estimate
 from semiparsim.results.margins import evidence_of
 from semiparsim.results.record import FitRecord
 
@@ -30,16 +29,18 @@ _HEADLINES = {
 
 def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fit:
     """`fit` with its reasons, and NaN for the errors that they void. Those columns still predict."""
-    estimable, diagnostics = data.estimable, fit.diagnostics
+    none = data.estimable[:0]
     reasons = coefficient_reasons(
         evidence_of(data, covariance),
-        free=estimable[:0] if fit.linearization is None else estimable[fit.linearization.selected],
-        predictor=fit.mean.predictor(data.sample.exog),
-        explained=estimable[diagnostics.explained],
-        apart=estimable[diagnostics.apart],
+        free=none
+        if fit.state is None
+        else np.union1d(fit.state.optimum.columns, np.flatnonzero(fit.mean.linear)),
+        predictor=fit.mean.predictor(data.observed.exog),
+        explained=fit.columns[~fit.estimate.root.any(axis=0)],
+        apart=none if fit.state is None else columns_apart(fit.state),
     )
-    root = np.where(np.isin(estimable[fit.columns], list(reasons)), np.nan, fit.estimate.root)
-    return replace(fit, estimate=Estimate(fit.estimate.values, root), reasons=reasons)
+    root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
+    return replace(fit, estimate=replace(fit.estimate, root=root), reasons=reasons)
 
 
 def warn_about(data: ModelData, record: FitRecord | None = None) -> None:

@@ -9,26 +9,70 @@ import pandas as pd
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData
-from semiparsim.estimation.family import Family
 from semiparsim.exceptions import suggestion
+from semiparsim.fitting.inputs import Inputs, Settings
+from semiparsim.fitting.state import Resampling
 from semiparsim.frames.convert import complete_rows, numeric_matrix
+from semiparsim.inference.covariance import Covariance
 from semiparsim.limits import require_memory
+from semiparsim.losses.family import Family
+from semiparsim.parallel import Workers
 from semiparsim.pilots import Fixed, Pilot
 from semiparsim.pilots.registry import resolve_pilot
 from semiparsim.pilots.screened import Screened
+from semiparsim.terms.index import MOST_KNOTS
 
 # Each method's default scale.
 METHODS = {"refined": "outcome", "liu-tao": "unit"}
+_REPS = 200
+_VECTORS = 8 * MOST_KNOTS  # of the length of the data, which the link needs at the peak of a fit
 
 
-def family_for(method: str, data: ModelData, keep: IntArray) -> Family:
+def read_settings(
+    data: ModelData, targets: Any, keep: Any, select: Any, link_df: Any, monotone: Any, workers: Workers
+) -> Settings:
+    """The options that say which columns and what link to fit."""
+    columns = np.arange(len(data.names)) if targets is None else data.regressors.pick(targets, "targets")
+    if not len(columns):
+        raise ValueError("targets is empty. Name the columns to report, or pass None for all.")
+    for name, value in (("select", select), ("monotone", monotone)):
+        if not isinstance(value, bool | np.bool_ | None):
+            raise ValueError(f"{name} must be True, False or None; got {value!r}.")
+    if link_df is not None and not (isinstance(link_df, numbers.Real) and 2 <= float(link_df) <= MOST_KNOTS):
+        raise ValueError(
+            f"link_df must be None or a number from 2, a line, to {MOST_KNOTS}; got {link_df!r}."
+        )
+    link_df = None if link_df is None else float(link_df)
+    if select is not None and not select and len(data.estimable) + (link_df or 2) > data.nobs:
+        raise ValueError(
+            f"select=False cannot fit {len(data.estimable):,} columns and a link to {data.nobs:,} rows. "
+            "Use fewer columns, or leave select out to assume that few of them matter."
+        )
+    kept = data.regressors.pick(() if keep is None else keep, "keep")
+    select, monotone = (None if value is None else bool(value) for value in (select, monotone))
+    return Settings(columns, kept, select, link_df, monotone, workers)
+
+
+def read_resampling(covariance: Covariance, cov_kwds: Any, seed: int) -> Resampling | None:
+    """The bootstrap's options, if it gives the errors."""
+    if covariance.kind != "bootstrap":
+        return None
+    reps = (cov_kwds or {}).get("reps", _REPS)
+    if not isinstance(reps, numbers.Integral) or int(reps) < 2:
+        raise ValueError(f"reps must be an integer of at least 2; got {reps!r}.")
+    return Resampling(int(reps), seed)
+
+
+def family_for(method: str, data: ModelData, settings: Settings, resampling: Resampling | None) -> Family:
     """The family that `method` fits. Options that it would ignore are refused."""
     if method == "refined":
         return data.outcome.family
     given = {
         "family": data.outcome.is_family_given and data.outcome.family != Family(),
         "linear": len(data.regressors.linear),
-        "keep": len(keep),
+        "keep": len(settings.keep),
+        **{name: getattr(settings, name) is not None for name in ("select", "link_df", "monotone")},
+        "bootstrap": resampling,
     }
     if ignored := [option for option, is_given in given.items() if is_given]:
         raise ValueError(
@@ -37,19 +81,22 @@ def family_for(method: str, data: ModelData, keep: IntArray) -> Family:
     return Family()
 
 
-def read_targets(targets: Any, data: ModelData) -> IntArray:
-    """The columns to report, if their errors fit in memory."""
-    columns = np.arange(len(data.names)) if targets is None else data.regressors.pick(targets, "targets")
-    if not len(columns):
-        raise ValueError("targets is empty. Name the columns to report, or pass None for all.")
-    (n, p), count = data.sample.exog.shape, len(columns)
-    # A row of the inverse Hessian and three vectors for each target, and a working copy of the data.
+def require_room(inputs: Inputs, settings: Settings) -> None:
+    """Refuse a fit whose working arrays would not fit in memory."""
+    (n, p), count = inputs.exog.shape, len(settings.targets)
+    if settings.assumes_sparsity(inputs):  # a gradient and three vectors for each target
+        cells, advice = (
+            count * (p + 3 * n),
+            "Name only the coefficients that you need, as in fit(targets=['x1', 'x2']).",
+        )
+    else:  # a few Jacobians and Hessians
+        cells, advice = (
+            3 * n * p + 8 * p * p,
+            "Use fewer rows or columns, or fit(select=True, targets=[...]).",
+        )
     require_memory(
-        8.0 * (count * (p + 3 * n) + n * p),
-        f"Debiasing {count:,} of {p:,} columns on {n:,} rows",
-        "Name only the coefficients that you need, as in fit(targets=['x1', 'x2']).",
+        8.0 * (cells + n * (p + _VECTORS)), f"Fitting {count:,} of {p:,} columns on {n:,} rows", advice
     )
-    return columns
 
 
 def read_scale(normalize: Any, method: str, data: ModelData) -> str | int:

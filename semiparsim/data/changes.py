@@ -1,4 +1,4 @@
-"""From ``get_margeff(at=, by=)`` to the scenarios that `semiparsim.inference.effects` averages."""
+"""From ``get_margeff(at=, by=)`` to the scenarios that `semiparsim.effects.average` averages."""
 
 import itertools
 import numbers

@@ -15,7 +15,7 @@ from semiparsim.frames.text import check_exact, check_spelling, is_blank
 from semiparsim.inference.covariance import COV_TYPES, Covariance
 
 MIN_CLUSTERS = 3
-_KEYS = {"cluster": "groups", "HAC": "maxlags"}
+_KEYS = {"cluster": ["groups"], "HAC": ["maxlags"], "bootstrap": ["groups", "reps"]}
 
 
 def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Table) -> Covariance:
@@ -26,19 +26,21 @@ def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Ta
         raise TypeError(
             f"cov_kwds must be a dict, such as {{'groups': 'firm'}}; got {type(cov_kwds).__name__}."
         )
-    options, key = dict(cov_kwds or {}), _KEYS.get(kind)
-    if unused := [name for name in options if name != key]:
+    options, keys = dict(cov_kwds or {}), _KEYS.get(kind, [])
+    if unused := [name for name in options if name not in keys]:
         raise ValueError(
             f"cov_type={kind!r} does not use the cov_kwds {listing(unused)}. "
-            "cov_type='cluster' takes 'groups', and cov_type='HAC' takes 'maxlags'."
+            "cov_type='cluster' takes 'groups', 'HAC' takes 'maxlags', and 'bootstrap' 'groups' and 'reps'."
         )
-    if key is None:
+    if not keys or (kind == "bootstrap" and options.get("groups") is None):
         return Covariance(kind)
-    if options.get(key) is None:
+    if options.get(key := keys[0]) is None:
         raise ValueError(f"cov_type={kind!r} needs cov_kwds={{{key!r}: ...}}.")
     if kind == "HAC":
         return Covariance(kind, maxlags=_checked_lags(options[key], len(table)))
     codes = [_cluster_codes(part, table) for part in _clusterings(options[key])]
+    if kind == "bootstrap" and len(codes) > 1:
+        raise ValueError("The bootstrap resamples one kind of cluster. For two, use cov_type='cluster'.")
     return Covariance(kind, groups=tuple(sorted(codes, key=np.max)))
 
 

@@ -10,9 +10,12 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.data.counts import RowCounts
 from semiparsim.data.outcome import Outcome
 from semiparsim.data.regressors import Regressors
+from semiparsim.fitting.inputs import Inputs
 from semiparsim.frames.containers import detached
 from semiparsim.frames.table import Table
 from semiparsim.identification.design import Identification
+from semiparsim.inference.covariance import Covariance
+from semiparsim.losses.family import Family
 from semiparsim.sample import Sample
 
 
@@ -20,7 +23,7 @@ from semiparsim.sample import Sample
 class NewData:
     """Rows to predict for. Only the `complete` ones are in `exog`."""
 
-    exog: FloatArray  # (complete.sum(), len(estimable)), the columns of ``Sample.exog``
+    exog: FloatArray  # every column of the design
     complete: BoolArray  # (m,), False where a value is missing
     certain: FloatArray  # (m,), the outcome (0 or 1) where a separating column fixes it, else NaN
     labels: pd.Index | None  # the caller's index; None if arrays came in
@@ -100,16 +103,33 @@ class ModelData:
         """The caller's labels of the rows of `sample`; their positions if arrays came in."""
         return self.observed.table.rows.labels
 
-    def mask(self, columns: IntArray) -> BoolArray:
-        """Which columns of `sample` are among `columns`."""
-        return np.isin(self.estimable, columns)
+    def inputs(self, family: Family, covariance: Covariance) -> Inputs:
+        """What the estimators fit."""
+        sample, (usable, linear, discrete) = self.sample, np.zeros((3, len(self.names)), dtype=bool)
+        usable[self.estimable], linear[self.regressors.linear], discrete[self.estimable] = (
+            True,
+            True,
+            sample.discrete,
+        )
+        return Inputs(
+            sample.endog,
+            self.observed.exog,
+            sample.weights,
+            family,
+            covariance,
+            usable,
+            linear & usable,
+            discrete,
+            self.regressors.kin(),
+            self.identification.may_separate,
+        )
 
     def new_data(self, data: Any) -> NewData:
         """The design of new rows: a frame, dict, single row or array. Works without rows."""
         exog, complete, labels = self.regressors.build(data)
         certain = np.full(len(complete), np.nan)
         certain[complete] = self.identification.certain(exog)
-        return NewData(exog[:, self.estimable] if self.omitted else exog, complete, certain, labels)
+        return NewData(exog, complete, certain, labels)
 
     def without_rows(self) -> "ModelData":
         """A copy that holds no row of the user's data."""

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import FloatArray
-from semiparsim.estimation.family import Family
 from semiparsim.exceptions import listing
 from semiparsim.frames.convert import complete_rows, numeric_column, plain_column, refuse_unusable
 from semiparsim.frames.text import check_levels, check_spelling
+from semiparsim.losses.family import Family
 
 BINOMIAL = Family("Binomial", "logit")
 _LINKS = {

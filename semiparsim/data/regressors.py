@@ -1,5 +1,6 @@
 """The columns of a model: how they are built, what they are called, and how options pick them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from semiparsim._typing import IntArray
+from semiparsim.fitting.recoding import Kin
 from semiparsim.formula.design import ArrayDesign, Built, FormulaDesign
 from semiparsim.frames.selector import Selector
 
@@ -41,6 +43,27 @@ class Regressors:
         """The formula's factors that have one level, and so no dummies."""
         levels = self.design.levels if isinstance(self.design, FormulaDesign) else {}
         return [factor.name for factor, found in levels.items() if len(found) == 1]
+
+    def kin(self) -> list[Kin]:
+        """The terms that have several columns, or parents: earlier terms that use only their variables."""
+        if not isinstance(design := self.design, FormulaDesign):
+            return []
+        reads = {term: frozenset([term]) for term in design.terms}
+        for _, block in design.blocks:
+            reads[block.term] = frozenset().union(
+                *(design.expressions[each].variables.values() for each in block.factors)
+            )
+        found = []
+        by_variable: dict[str, list[str]] = defaultdict(list)
+        # A product may come before its parents in the design.
+        for term in sorted(design.terms, key=lambda term: len(reads[term])):
+            related = dict.fromkeys(other for name in sorted(reads[term]) for other in by_variable[name])
+            parents = [design.terms[other] for other in related if reads[other] <= reads[term]]
+            if parents or len(design.terms[term]) > 1:
+                found.append(Kin(design.terms[term], np.concatenate([np.zeros(0, int), *parents])))
+            for name in sorted(reads[term])[:1]:
+                by_variable[name].append(term)
+        return found
 
     def pick(self, selection: Any, option: str) -> IntArray:
         """The sorted columns that names, terms, positions or a mask pick. Errors name `option`."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.family import Family
 from semiparsim.identification.aliasing import find_span
 from semiparsim.identification.design import SEPARATE_JOINTLY, Identification, separated_rows, undetermined
 from semiparsim.identification.lone import find_blind_spots, lone_columns
 from semiparsim.identification.reasons import Cause, Reason
 from semiparsim.identification.separation import outcome_sides
+from semiparsim.losses.family import Family
 
 _SURE = 0.01  # a fitted mean has reached a row's outcome if it is this much nearer than the overall mean
 _EXPLAINED = Reason(

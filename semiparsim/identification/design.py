@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.estimation.family import Family
 from semiparsim.exceptions import SeparationError, listing
 from semiparsim.identification.aliasing import Combination, Span, find_discrete, find_span
 from semiparsim.identification.reasons import Cause, Reason
@@ -26,6 +25,7 @@ from semiparsim.identification.separation import (
     separating_columns,
     separating_combination,
 )
+from semiparsim.losses.family import Family
 
 _BINARY_ROWS_PER_COLUMN = 10  # with fewer, a rare or well predicted event is often separated by chance
 _CHANCE_LEVEL = 0.05

@@ -1,14 +1,24 @@
 """The one place that turns influence functions into a covariance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
+from semiparsim.stats.blocks import blocks
 
-COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "bootstrap")
+_POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
+# Up to this mean leverage, the jackknife's excess is left as a margin of safety.
+_FEW_COLUMNS = 0.05
+# With more degrees of freedom than this, t is as good as z.
+_AMPLE_DF = 100
 
 
 @dataclass(frozen=True)
@@ -20,21 +30,24 @@ class Covariance:
     kind : str
         One of `COV_TYPES`.
     groups : tuple of ndarray
-        For "cluster": one or two arrays of codes 0, 1, ..., the one with fewer clusters first.
+        For clusters: one or two arrays of codes 0, 1, ..., the one with fewer clusters first.
     maxlags : int
         For "HAC": the last lag with a positive Bartlett weight. Rows are in time order.
+    is_textbook : bool
+        Follow the formula to the letter, with no allowance for many columns or for rows fitted by chance.
     """
 
     kind: str = "HC3"
     groups: tuple[IntArray, ...] = ()
     maxlags: int = 0
+    is_textbook: bool = False
 
     @property
     def degrees_of_freedom(self) -> float:
-        """Of the t distribution for tests: one less than the number of clusters, otherwise infinite."""
+        """The most that a test has: one less than the number of clusters, otherwise infinite."""
         return float(self.groups[0].max()) if self.groups else np.inf
 
-    def pool(self, terms: FloatArray) -> FloatArray:
+    def pool(self, terms: Any) -> Any:
         """Sum dependent rows, so that ``pooled.T @ pooled`` estimates the covariance of the column sums.
 
         Of two clusterings this uses the coarser one alone, which is enough to tune a fit.
@@ -42,43 +55,100 @@ class Covariance:
         if self.groups:
             return _sum_by(self.groups[0], terms)
         if self.kind == "HAC":  # the squares of moving sums carry exactly Bartlett's weights
-            width = self.maxlags + 1
-            running = np.cumsum(np.pad(terms, [(width, width - 1), (0, 0)]), axis=0)
+            width, dense = self.maxlags + 1, terms.toarray() if sparse.issparse(terms) else terms
+            running = np.cumsum(np.pad(dense, [(width, width - 1), (0, 0)]), axis=0)
             return (running[width:] - running[:-width]) / np.sqrt(width)
         return terms
 
-    def estimate(self, values: FloatArray, influence: Influence, residuals: Residuals) -> Estimate:
-        """Attach to `values` the covariance that their `influence` functions imply."""
+    def root(self, influence: Influence, residuals: Residuals) -> FloatArray:
+        """A root of the covariance that `influence` implies."""
         if self.kind == "nonrobust":  # the two parts are uncorrelated if the model is right
-            noise = _root(influence.instruments * _model_deviations(residuals)[:, None])
-            averaging = np.zeros_like(influence.instruments)
-            influence.add_sampling(averaging)
-            return Estimate(values, _root(np.vstack([noise, _root(averaging)])))
-        terms = influence.instruments * self._corrected(residuals)[:, None]
-        influence.add_sampling(terms)
-        if len(self.groups) == 2:
-            return Estimate(values, _two_way_root(terms, *self.groups))
-        return Estimate(values, _root(self.pool(terms)))
+            deviations = _model_deviations(residuals)
+            noise = self._root(Influence(influence.responses, influence.loadings), deviations)
+            return _compressed(np.vstack([noise, self._root(influence, 0 * deviations)]))
+        if len(self.groups) < 2:
+            return self._root(influence, self._corrected(residuals))
+        first, second = self.groups
+        cells = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+        ways = (
+            Covariance(self.kind, (codes,), is_textbook=self.is_textbook) for codes in (first, second, cells)
+        )
+        return _two_way_root(*(way.root(influence, residuals) for way in ways))
+
+    def estimate(self, values: FloatArray, influence: Influence, residuals: Residuals) -> Estimate:
+        """Attach to `values` their covariance and degrees of freedom.
+
+        If a_g is the part of an estimate's variance that the model expects from row or cluster g, its degrees
+        of freedom are ``(sum a)^2 / sum a^2 - 1``. That is Satterthwaite's count, as Bell and McCaffrey
+        (2002) use it. So few residuals can all be near zero by chance or by a tie, so a variance is at least
+        the model's over the square of that count.
+        """
+        root = self.root(influence, residuals)
+        if self.kind == "nonrobust":
+            return Estimate(values, root)
+        expected, count = np.empty((2, len(values)))
+        variances = _model_deviations(residuals)[:, None] ** 2
+        for part in blocks(len(values), len(variances)):
+            responses = (
+                influence.responses[:, part]
+                if influence.loadings is None
+                else influence.responses @ influence.loadings[:, part]
+            )
+            shares = responses**2 * variances
+            expected[part] = shares.sum(axis=0)
+            shares /= np.where(expected[part] > 0, expected[part], 1)
+            pooled = [_sum_by(codes, shares) for codes in self.groups] or [shares]
+            count[part] = 1 / np.max([np.einsum("ij,ij->j", each, each) for each in pooled], axis=0).clip(
+                1e-300
+            )
+        if (
+            not self.is_textbook
+            and (lacking := expected / count / count - (root**2).sum(axis=0)).max(initial=0) > 0
+        ):
+            places = np.flatnonzero(lacking > 0)
+            extra = np.zeros((len(places), len(values)))
+            extra[np.arange(len(places)), places] = np.sqrt(lacking[places])
+            root = np.vstack([root, extra])
+        df = np.where(count > _AMPLE_DF, np.inf, np.maximum(count - 1, 1))
+        return Estimate(values, root, np.minimum(df, self.degrees_of_freedom))
 
     def restored(self, values: FloatArray, hat_root: FloatArray) -> FloatArray:
         """Residuals of a projection on `hat_root`, enlarged to the variance of the errors behind them."""
         if self.groups:
-            return _cluster_corrected(values, hat_root, self.groups[0], power=0.5)
+            return _OwnBlocks.of(hat_root, self.groups[0]).enlarged(values, 0.5)
         return values / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE))
 
+    def _root(self, influence: Influence, residuals: FloatArray) -> FloatArray:
+        noise = self.pool(influence.responses * residuals[:, None])
+        parts = [(noise, influence.loadings)]
+        if influence.sampling is not None:
+            parts.append((self.pool(influence.sampling), influence.sampling_loadings))
+        if influence.loadings is None or sum(rows.shape[1] for rows, _ in parts) >= len(noise):
+            return _compressed(reduce(add, (_times(rows, loadings) for rows, loadings in parts)))
+        gram = np.block([[_times(one.T @ two, None) for two, _ in parts] for one, _ in parts])
+        pieces = np.hsplit(_gram_root(gram), [noise.shape[1]])
+        root = reduce(add, (_times(piece, part[1]) for piece, part in zip(pieces, parts, strict=False)))
+        return _compressed(root) if len(root) > 2 * root.shape[1] else root
+
     def _corrected(self, residuals: Residuals) -> FloatArray:
-        """Residuals enlarged to make up for what the fit has absorbed."""
+        """Residuals enlarged to make up for what the fit has absorbed: times ``(I - H) ** -power``.
+
+        A power of 1 is the jackknife, which overstates a variance by one over one less the mean leverage
+        (Cattaneo, Jansson and Newey 2018). With many columns it moves towards the unbiased power of 1/2.
+        """
         values, leverage = residuals.values, residuals.leverage
-        if self.groups:
-            clusters = self.degrees_of_freedom + 1
-            if residuals.hat_root is None:
-                return values * np.sqrt(clusters / (clusters - 1) / (1 - leverage.mean()))
-            # The jackknife, as HC3 is for rows.
-            left_out = _cluster_corrected(values, residuals.hat_root, self.groups[0], power=1)
-            return left_out * np.sqrt((clusters - 1) / clusters)
-        if self.kind == "HC1":
-            return values / np.sqrt(1 - leverage.mean())
-        return values / (1 - leverage) ** {"HC0": 0, "HC2": 0.5, "HC3": 1, "HAC": 0.5}[self.kind]
+        clusters = self.degrees_of_freedom + 1
+        if self.kind == "HC1" or (self.groups and residuals.hat_root is None):
+            return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
+        if self.kind in _POWERS:
+            return values / (1 - leverage) ** _POWERS[self.kind]
+        hat = _OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
+        nested = np.count_nonzero(leverage == MOST_LEVERAGE) if hat is None else hat.nested
+        shared = (leverage.sum() - nested) / max(len(values) - nested, 1)
+        power = 1.0 if self.is_textbook or shared < _FEW_COLUMNS else (1 + _FEW_COLUMNS / shared) / 2
+        if hat is None:
+            return values / (1 - leverage) ** power
+        return hat.enlarged(values, power) * (1 - 1 / clusters) ** (power - 0.5)
 
 
 def _model_deviations(residuals: Residuals) -> FloatArray:
@@ -89,68 +159,94 @@ def _model_deviations(residuals: Residuals) -> FloatArray:
     return np.sqrt(dispersion * residuals.weights)
 
 
-def _sum_by(codes: IntArray, terms: FloatArray) -> FloatArray:
+def _times(rows: Any, loadings: FloatArray | None) -> FloatArray:
+    if loadings is not None:
+        return rows @ loadings
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def _sum_by(codes: IntArray, terms: Any) -> Any:
     n = len(codes)
     return sparse.csc_array((np.ones(n), codes, np.arange(n + 1))) @ terms
 
 
-def _cluster_corrected(values: FloatArray, hat_root: FloatArray, codes: IntArray, power: float) -> FloatArray:
-    """Each cluster's residuals times ``(I - H_gg) ** -power``."""
-    sizes = np.bincount(codes)
-    order = np.lexsort((codes, sizes[codes]))
-    corrected, first = values.copy(), 0
-    for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
-        rows = order[first : first + size * count].reshape(count, size)
-        first += size * count
-        block = hat_root[rows]
-        if size <= block.shape[2]:
-            share, vectors = np.linalg.eigh(block @ block.transpose(0, 2, 1))
-        else:  # the smaller of the two Gram matrices has the same eigenvalues
-            share, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
-            vectors = block @ vectors / np.sqrt(np.maximum(share, 1e-12))[:, None, :]
-        gain = (1 - np.minimum(share, MOST_LEVERAGE)) ** -power - 1
-        along = np.einsum("gik,gi->gk", vectors, values[rows])
-        corrected[rows] += np.einsum("gik,gk->gi", vectors, gain * along)
-    return corrected
+@dataclass(frozen=True)
+class _OwnBlocks:
+    """The hat matrix's block for each cluster, as rows, eigenvalues and eigenvectors, batched by size."""
+
+    batches: Sequence[tuple[IntArray, FloatArray, FloatArray]]
+
+    @classmethod
+    def of(cls, hat_root: Any, codes: IntArray) -> "_OwnBlocks":
+        sizes = np.bincount(codes)
+        order, batches, first = np.lexsort((codes, sizes[codes])), [], 0
+        for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
+            rows = order[first : first + size * count].reshape(count, size)
+            first += size * count
+            block = hat_root[rows]
+            if size <= block.shape[2]:
+                shares, vectors = np.linalg.eigh(block @ block.transpose(0, 2, 1))
+            else:  # the smaller of the two Gram matrices has the same eigenvalues
+                shares, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
+                vectors = block @ vectors / np.sqrt(np.maximum(shares, 1e-12))[:, None, :]
+            batches.append((rows, shares, vectors))
+        return cls(batches)
+
+    @property
+    def nested(self) -> int:
+        """How many directions lie within one cluster, as its own dummy does. They have no residual."""
+        return sum(int(np.count_nonzero(shares >= MOST_LEVERAGE)) for _, shares, _ in self.batches)
+
+    def enlarged(self, values: FloatArray, power: float) -> FloatArray:
+        """Each cluster's `values` times ``(I - H_gg) ** -power``, but for the nested directions."""
+        result = values.copy()
+        for rows, shares, vectors in self.batches:
+            gain = (1 - np.where(shares < MOST_LEVERAGE, shares, 0)) ** -power - 1
+            result[rows] += np.einsum(
+                "gik,gk->gi", vectors, gain * np.einsum("gik,gi->gk", vectors, values[rows])
+            )
+        return result
 
 
 def _equilibrate(terms: FloatArray) -> FloatArray:
     """Scale the columns in place so that units cannot spoil a factorisation; returns the scales."""
-    peak = np.maximum(terms.max(axis=0, initial=0), -terms.min(axis=0, initial=0))
-    peak[peak == 0] = 1
-    terms /= peak
-    scale = np.sqrt(np.einsum("ij,ij->j", terms, terms))
+    scale = Estimate(terms[0], terms).standard_errors
     scale[scale == 0] = 1
     terms /= scale
-    return peak * scale
+    return scale
 
 
-def _root(terms: FloatArray) -> FloatArray:
-    """A short matrix with the Gram matrix of `terms`, which it overwrites."""
-    scale = _equilibrate(terms)
-    if terms.size == 0:
-        return terms[:0]
-    if len(terms) < terms.shape[1]:
-        return linalg.qr(terms, mode="r", overwrite_a=True, check_finite=False)[0] * scale
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(terms.T @ terms)
+def _gram_root(gram: FloatArray) -> FloatArray:
+    """A short matrix with this Gram matrix, by Cholesky's method with pivots."""
+    scale = np.sqrt(np.diagonal(gram))
+    scale[scale == 0] = 1
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(gram / np.outer(scale, scale))
     return np.triu(factor)[: max(rank, 1), np.argsort(pivots)] * scale
 
 
-def _two_way_root(terms: FloatArray, first: IntArray, second: IntArray) -> FloatArray:
-    """Cameron, Gelbach and Miller's V1 + V2 - V12, raised where needed to stay a covariance.
-
-    Each variance is at least the larger one-way variance. Correlations come from the matrix with its
-    negative eigenvalues set to zero, which alone would inflate the variances when clusters are few.
-    """
+def _compressed(terms: FloatArray) -> FloatArray:
+    """A short matrix with the Gram matrix of `terms`, which it overwrites. No row of theirs survives."""
+    if terms.size == 0:
+        return terms[:0]
     scale = _equilibrate(terms)
-    cells = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-    parts = [_root(_sum_by(codes, terms)) for codes in (first, second, cells)]
-    one, two, both = ((part**2).sum(axis=0) for part in parts)
+    if len(terms) < terms.shape[1]:
+        return linalg.qr(terms, mode="r", overwrite_a=True, check_finite=False)[0] * scale
+    return _gram_root(terms.T @ terms) * scale
+
+
+def _two_way_root(*parts: FloatArray) -> FloatArray:
+    """Cameron, Gelbach and Miller's (2011) V1 + V2 - V12, from roots of the three.
+
+    Each variance is at least the larger one-way variance (MacKinnon, Nielsen and Webb 2024). Correlations
+    come from the matrix with its negative eigenvalues set to zero, which alone would inflate the variances
+    when clusters are few.
+    """
+    signs, stacked = np.repeat([1, 1, -1], [len(part) for part in parts]), np.vstack(parts)
+    scale = _equilibrate(stacked)
+    one, two, both = (((part / scale) ** 2).sum(axis=0) for part in parts)
     variances = np.maximum(one + two - both, np.maximum(one, two))
-    signs = np.repeat([1, 1, -1], [len(part) for part in parts])
-    basis, stacked = np.linalg.qr(np.vstack(parts).T)
-    eigenvalues, vectors = np.linalg.eigh((stacked * signs) @ stacked.T)
-    positive = eigenvalues > 0
-    root = (basis @ (vectors[:, positive] * np.sqrt(eigenvalues[positive]))).T
+    basis, short = np.linalg.qr(stacked.T)
+    eigenvalues, vectors = np.linalg.eigh((short * signs) @ short.T)
+    root = (basis @ (vectors * np.sqrt(np.maximum(eigenvalues, 1e-12 * np.abs(eigenvalues).max())))).T
     _equilibrate(root)
     return root * np.sqrt(variances) * scale

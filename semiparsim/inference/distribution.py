@@ -11,9 +11,9 @@ def studentize(values: FloatArray, errors: FloatArray) -> FloatArray:
     return np.divide(values, errors, out=np.full(len(values), np.nan), where=errors > 0)
 
 
-def two_sided_pvalues(statistics: FloatArray, df: float) -> FloatArray:
+def two_sided_pvalues(statistics: FloatArray, df: FloatArray | float) -> FloatArray:
     """The chance of a statistic further from zero."""
-    return 2 * (special.ndtr(-np.abs(statistics)) if np.isinf(df) else special.stdtr(df, -np.abs(statistics)))
+    return 2 * special.stdtr(df, -np.abs(statistics))
 
 
 def wald_pvalues(statistics: FloatArray, restrictions: FloatArray, df: float) -> FloatArray:
@@ -29,8 +29,8 @@ def check_level(alpha: float) -> None:
         raise ValueError(f"alpha must be between 0 and 1, such as 0.05; got {alpha!r}.")
 
 
-def intervals(values: FloatArray, errors: FloatArray, alpha: float, df: float) -> FloatArray:
+def intervals(values: FloatArray, errors: FloatArray, alpha: float, df: FloatArray | float) -> FloatArray:
     """Lower and upper limits, in two columns, that each miss with probability `alpha`."""
     check_level(alpha)
-    reach = errors * (stats.norm.isf(alpha / 2) if np.isinf(df) else stats.t.isf(alpha / 2, df))
+    reach = errors * stats.t.isf(alpha / 2, df)
     return np.column_stack([values - reach, values + reach])

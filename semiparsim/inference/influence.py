@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from semiparsim._typing import FloatArray, IntArray
 
 # Leverage corrections stop here, since a row that is fitted exactly would divide zero by zero.
-MOST_LEVERAGE = 0.9
+MOST_LEVERAGE = 1 - 1e-6
 
 
 @dataclass(frozen=True)
@@ -39,23 +40,15 @@ class Residuals:
 class Influence:
     """Each row's part in the errors of m estimates.
 
-    Row i contributes ``instruments[i] * residual[i] + sampling[i]``. The first part is the noise in the
-    outcome; the second is the error of averaging over the sampled regressors. A second part of low rank
-    is given as ``sampling @ loadings``.
+    Row i contributes ``residual[i] * responses[i] @ loadings + sampling[i] @ sampling_loadings``. The first
+    part is the noise in the outcome; the second is the error of averaging over the sampled regressors.
+    Loadings of None are the identity.
     """
 
-    instruments: FloatArray  # (n, m)
-    sampling: FloatArray | None = None  # (n, m), or (n, q) with `loadings`
+    responses: FloatArray  # (n, q)
     loadings: FloatArray | None = None  # (q, m)
-
-    def add_sampling(self, terms: FloatArray) -> None:
-        """Add the second part to the n by m `terms`, without a temporary of that size."""
-        if self.sampling is None:
-            return
-        step = max(1, 2**20 // max(1, terms.shape[1]))
-        for first in range(0, len(terms), step):
-            part = self.sampling[first : first + step]
-            terms[first : first + step] += part if self.loadings is None else part @ self.loadings
+    sampling: FloatArray | sparse.csr_array | None = None  # (n, s)
+    sampling_loadings: FloatArray | None = None  # (s, m)
 
 
 @dataclass(frozen=True)
@@ -69,10 +62,28 @@ class Estimate:
 
     values: FloatArray  # (m,)
     root: FloatArray  # (k, m)
+    df: FloatArray | float = np.inf  # of each one's t distribution
 
     def take(self, positions: IntArray) -> "Estimate":
         """Some of the estimates."""
-        return Estimate(self.values[positions], self.root[:, positions])
+        return Estimate(self.values[positions], self.root[:, positions], self.dfs[positions])
+
+    @staticmethod
+    def root_of_draws(draws: FloatArray) -> FloatArray:
+        """A root of the covariance of the rows of `draws`. A column's NaN entries do not count."""
+        counts = np.isfinite(draws).sum(axis=0)
+        deviations = np.nan_to_num(draws - np.nansum(draws, axis=0) / np.maximum(counts, 1))
+        return deviations / np.sqrt(np.maximum(counts - 1, 1))
+
+    @property
+    def dfs(self) -> FloatArray:
+        """`df`, with an entry for each estimate."""
+        return np.broadcast_to(self.df, self.values.shape)
+
+    @property
+    def joint_df(self) -> float:
+        """The degrees of freedom of a test of all: the harmonic mean of their own."""
+        return float(len(self.values) / np.sum(1 / self.dfs)) if np.isfinite(self.dfs).any() else np.inf
 
     @property
     def standard_errors(self) -> FloatArray:

@@ -1,23 +1,13 @@
-"""Score tests of the model's form: is the link needed, and is one index enough."""
+"""A score test of many terms at once, which needs no inverse."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.debias import Linearization, LocalModel
-from semiparsim.estimation.fit import Fit
-from semiparsim.estimation.gauss_newton import fit_linear
-from semiparsim.estimation.link import fit_link
-from semiparsim.estimation.selection import orthonormal, partial_out
-from semiparsim.estimation.smoothness import Smoothness
+from semiparsim._typing import FloatArray
 from semiparsim.inference.covariance import Covariance
-from semiparsim.inference.effects import row_level_state
-
-_CURVES = 3
-_LEAST_COLUMNS, _MOST_COLUMNS = 10, 20
-_MOST_CELLS = 2**21  # of the products, so that on long data the test costs less than the fit
+from semiparsim.stats.projection import orthonormal, partial_out
 
 
 @dataclass(frozen=True)
@@ -39,44 +29,11 @@ class TestResult:
         return f"H0: {self.null}\n{statistic}, p = {self.pvalue:.4g}"
 
 
-def linearity_test(fit: Fit) -> TestResult:
-    """Do the smoothest curves in the index explain the residuals of the generalised linear model?"""
-    state = row_level_state(fit)
-    problem = state.problem(state.used)[0]
-    straight = fit_linear(problem, np.arange(len(state.used))).fit
-    flexible = fit_link(problem, state.coefficients[state.used], Smoothness(penalty=np.inf), straight)
-    working = straight.working
-    curves = flexible.smoother.basis[:, 2 : 2 + _CURVES] * (working.root / flexible.working.root)[:, None]
-    fitted = orthonormal(np.column_stack([working.root, problem.x * working.root[:, None]]))
-    null = "the link is linear" if state.family.is_linear else f"the {state.family.link} link needs no curve"
-    return _score_test(null, curves, fitted, working.residuals, state.covariance)
-
-
-def specification_test(fit: Fit) -> TestResult:
-    """Do squares and products of the leading columns explain the residuals of the single-index model?"""
-    state = row_level_state(fit)
-    local = LocalModel(state, state.used)
-    x = state.problem(_leading_columns(state))[0].x
-    first, second = np.triu_indices(x.shape[1])
-    products = x[:, first] * x[:, second] * local.fit.working.root[:, None]
-    fitted = orthonormal(np.hstack([local.fit.smoother.basis, local.design]))
-    return _score_test("one index is enough", products, fitted, local.residuals.values, state.covariance)
-
-
-def _leading_columns(state: Linearization) -> IntArray:
-    """All columns if they are few; otherwise the largest of those that the fit uses."""
-    n, p = state.exog.shape
-    affordable = np.clip(np.sqrt(2 * _MOST_CELLS / n), _LEAST_COLUMNS, _MOST_COLUMNS)
-    most = int(min(affordable, np.sqrt(n / 2)))
-    if p <= most:
-        return np.arange(p)
-    return state.used[np.argsort(-np.abs(state.coefficients[state.used]))[:most]]
-
-
-def _score_test(
+def score_test(
     null: str, terms: FloatArray, fitted: FloatArray, residuals: FloatArray, covariance: Covariance
 ) -> TestResult:
-    """Test that `terms` are orthogonal to the residuals, given the orthonormal columns already `fitted`."""
+    """Test that `terms` are orthogonal to the residuals, given the columns already `fitted`."""
+    fitted = orthonormal(fitted)
     terms = orthonormal(terms[:, np.isfinite(partial_out(fitted, terms))])
     if terms.shape[1] == 0:
         return TestResult(np.nan, np.nan, np.nan, null, "the fit leaves no alternative to test against")

@@ -41,7 +41,13 @@ class Hypothesis:
         matrix, used = self.matrix[:, self.involved], estimate.take(self.involved)
         sides = Estimate(matrix @ used.values, (matrix @ used.root.T).T)
         cancelled = sides.standard_errors <= _NEGLIGIBLE * (abs(matrix) @ used.standard_errors)
-        return Estimate(sides.values, np.where(cancelled, 0, sides.root))
+        # One over its degrees of freedom is the mean of one over its parts', weighted by their variances.
+        parts = (
+            abs(matrix) * (used.standard_errors / (np.nan_to_num(used.standard_errors).max() or 1))
+        ).power(2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            df = np.nan_to_num(parts.sum(axis=1) / (parts @ (1 / used.dfs)), nan=np.inf, posinf=np.inf)
+        return Estimate(sides.values, np.where(cancelled, 0, sides.root), df)
 
     def shortest_solution(self, measured: BoolArray) -> float:
         """The least length of the parameters in the mask `measured` that satisfies all rows at once."""

@@ -232,7 +232,7 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         tested = rows[table.errors[rows] > 0]
         if simultaneous and len(tested):
             alpha = Bootstrap(table.seed, draws).single_level(table.estimate.take(tested), alpha)
-        return intervals(table.estimate.values[rows], table.errors[rows], alpha, table.df)
+        return intervals(table.estimate.values[rows], table.errors[rows], alpha, table.estimate.dfs[rows])
 
     def _frame(self, rows: IntArray, alpha: float, simultaneous: bool = False) -> pd.DataFrame:
         table, letter = self._table, "t" if self.use_t else "z"

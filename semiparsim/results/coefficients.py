@@ -1,10 +1,10 @@
 """Put a fit on the scale asked for, and line its estimates up with the user's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semiparsim._typing import BoolArray, FloatArray
+from semiparsim._typing import BoolArray
 from semiparsim.data import ModelData
 from semiparsim.exceptions import listing
 from semiparsim.inference import scales
@@ -37,13 +37,6 @@ def on_scale(record: FitRecord, data: ModelData) -> Coefficients:
     return Coefficients(table, fit.mean.coefficients[column], statistic)
 
 
-def on_design(values: FloatArray, data: ModelData) -> FloatArray:
-    """One value per column of the design, from one per estimable column; the others get zero."""
-    full = np.zeros(len(data.names))
-    full[data.estimable] = values
-    return full
-
-
 def _on_unit_scale(record: FitRecord, data: ModelData, scaled: BoolArray) -> Coefficients:
     fit, estimate = record.fit, record.fit.estimate
     # A coefficient without an error would pass its NaN to all the others through the length.
@@ -60,19 +53,18 @@ def _on_unit_scale(record: FitRecord, data: ModelData, scaled: BoolArray) -> Coe
     return Coefficients(_table(record, data, scales.divided(estimate, scaled, constant)), divisor)
 
 
-def _checked_anchor(record: FitRecord, data: ModelData, design_column: int) -> int:
-    """The position in ``Sample.exog`` of a column that can set the scale."""
-    fit, name = record.fit, data.names[design_column]
-    column = int(np.searchsorted(data.estimable, design_column))
-    if design_column in fit.reasons:
-        cause = f"it has no standard error ({fit.reasons[design_column].words})"
+def _checked_anchor(record: FitRecord, data: ModelData, column: int) -> int:
+    """`column`, if it can set the scale."""
+    fit, name = record.fit, data.names[column]
+    if column in fit.reasons:
+        cause = f"it has no standard error ({fit.reasons[column].words})"
     elif not record.has_index:
-        cause = "nothing predicts the outcome, so ratios to its coefficient would divide by zero"
+        cause = "the selected index is empty, so ratios to its coefficient would divide by zero"
     elif fit.mean.coefficients[column] == 0:
         cause = "selection dropped it, so ratios to its coefficient may divide by zero"
     else:
         return column
-    usable = [data.names[j] for j in data.estimable[fit.unit_columns] if j != design_column]
+    usable = [data.names[j] for j in fit.unit_columns if j != column]
     choices = f", or one of {listing(usable)}" if usable else ""
     raise ValueError(f"Cannot normalize by {name!r}: {cause}. Use 'outcome' or 'unit'{choices}.")
 
@@ -81,7 +73,7 @@ def _table(
     record: FitRecord, data: ModelData, estimate: Estimate, on_sphere: BoolArray | None = None
 ) -> EstimateTable:
     """The rows of the targets, from an estimate of ``fit.columns``."""
-    targets, debiased = record.targets, data.estimable[record.fit.columns]
+    targets, debiased = record.targets, record.fit.columns
     row_of = np.full(len(data.names), -1)
     row_of[targets] = np.arange(len(targets))
     reported = np.flatnonzero(row_of[debiased] >= 0)
@@ -90,7 +82,7 @@ def _table(
     causes |= {column: reason.words for column, reason in record.reasons.items()}
     terms = {term: row_of[columns] for term, columns in data.regressors.terms.items()}
     return EstimateTable(
-        placed(estimate.take(reported), rows, len(targets)),
+        placed(replace(estimate, df=record.fit.estimate.df).take(reported), rows, len(targets)),
         names=[data.names[j] for j in targets],
         labels=data.regressors.labels[targets] if data.labelled else None,
         terms={term: members for term, members in terms.items() if members.min(initial=0) >= 0},

@@ -1,7 +1,7 @@
 """Tests of linear hypotheses, returned as statsmodels returns them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ class TermTests(WaldTestResults):
         return "\n".join([super().__str__(), *(f"{term}: {note}" for term, note in self.notes.items())])
 
 
-def separate_tests(table: EstimateTable, hypothesis: Hypothesis, use_t: bool) -> ContrastResults:
+def separate_tests(table: EstimateTable, hypothesis: Hypothesis, use_t: bool | None) -> ContrastResults:
     """A z or t test of each row. Rows that cannot be tested are NaN, unless all are."""
     sides = hypothesis.contrasts(table.estimate)
     errors = sides.standard_errors
@@ -61,12 +61,13 @@ def separate_tests(table: EstimateTable, hypothesis: Hypothesis, use_t: bool) ->
         raise _no_variance(table, hypothesis.involved)
     _check_reachable(table, hypothesis, jointly=False)
     statistics = studentize(sides.values - hypothesis.values, errors)
-    if use_t:
-        return ContrastResults(effect=sides.values, t=statistics, sd=errors, df_denom=table.df)
+    if np.isfinite(sides.df).any() if use_t is None else use_t:
+        df = sides.dfs[0] if len(set(sides.dfs)) == 1 else sides.df
+        return ContrastResults(effect=sides.values, t=statistics, sd=errors, df_denom=df)
     return ContrastResults(effect=sides.values, statistic=statistics, sd=errors, distribution="norm")
 
 
-def joint_test(table: EstimateTable, hypothesis: Hypothesis, use_f: bool) -> ContrastResults:
+def joint_test(table: EstimateTable, hypothesis: Hypothesis, use_f: bool | None) -> ContrastResults:
     """A chi-squared or F test of all rows at once."""
     gaps, count = _joint_gaps(table, hypothesis), len(hypothesis.values)
     try:
@@ -81,10 +82,11 @@ def joint_test(table: EstimateTable, hypothesis: Hypothesis, use_f: bool) -> Con
             "or use max_test, which works at any rank."
         ) from None
     _check_reachable(table, hypothesis, jointly=True)
-    if not use_f:
+    df = gaps.joint_df
+    if np.isinf(df) if use_f is None else not use_f:
         return ContrastResults(statistic=statistic, df_denom=count, distribution="chi2")
-    result = ContrastResults(F=statistic / count, df_num=count, df_denom=table.df)
-    result.pvalue = wald_pvalues(np.array(statistic), np.array(count), table.df)  # scipy's F needs finite df
+    result = ContrastResults(F=statistic / count, df_num=count, df_denom=df)
+    result.pvalue = wald_pvalues(np.array(statistic), np.array(count), df)  # scipy's F needs finite df
     return result
 
 
@@ -93,7 +95,7 @@ def max_test(table: EstimateTable, rows: IntArray, bootstrap: Bootstrap) -> Grou
     tested = rows[table.errors[rows] > 0]
     if not len(tested):
         raise _no_variance(table, rows)
-    return _largest(table.estimate.take(tested), table.df, bootstrap)
+    return _largest(table.estimate.take(tested), bootstrap)
 
 
 def term_tests(
@@ -135,19 +137,19 @@ def _term_test(table: EstimateTable, hypothesis: Hypothesis) -> tuple[float, flo
     except UntestableError as error:
         return np.nan, np.nan, count, str(error)
     try:
-        wald = joint_test(table, hypothesis, use_f=np.isfinite(table.df))
+        wald = joint_test(table, hypothesis, use_f=True)
     except UntestableError as error:
         if table.on_sphere is not None and count <= min(len(table.estimate.root), table.df):
             return np.nan, np.nan, count, str(error)
-        largest = _largest(gaps, table.df, Bootstrap(table.seed))
+        largest = _largest(gaps, Bootstrap(table.seed))
         note = "The covariance is singular, so this row is max_test's: the largest |z| and its p-value."
         return largest.statistic, largest.pvalue, count, note
-    return float(wald.statistic), float(wald.pvalue), count, ""
+    return float(wald.statistic) * (count if np.isinf(table.df) else 1), float(wald.pvalue), count, ""
 
 
-def _largest(gaps: Estimate, df: float, bootstrap: Bootstrap) -> GroupTest:
+def _largest(gaps: Estimate, bootstrap: Bootstrap) -> GroupTest:
     statistics = np.abs(gaps.values) / gaps.standard_errors
-    pvalue = bootstrap.step_down(gaps, two_sided_pvalues(statistics, df)).min()
+    pvalue = bootstrap.step_down(gaps, two_sided_pvalues(statistics, gaps.df)).min()
     return GroupTest(float(statistics.max()), float(pvalue), len(statistics))
 
 
@@ -156,7 +158,7 @@ def _joint_gaps(table: EstimateTable, hypothesis: Hypothesis) -> Estimate:
     sides = hypothesis.contrasts(table.estimate)
     if not (sides.standard_errors > 0).all():
         raise _no_variance(table, hypothesis.involved)
-    return Estimate(sides.values - hypothesis.values, sides.root)
+    return replace(sides, values=sides.values - hypothesis.values)
 
 
 def _no_variance(table: EstimateTable, rows: IntArray) -> UntestableError:

@@ -10,25 +10,25 @@ from semiparsim.identification.reasons import notes_on
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
+from semiparsim.results.table import EstimateTable
 
 _WEAK_DIVISOR = 2.0  # below this |z|, the exact interval for a ratio is unbounded
 _ONE_STEP_NOTE = (
-    "Method liu-tao takes one Newton step, which leaves part of the pilot's error. In simulations from the "
-    "copula pilot, its 95% intervals covered non-zero coefficients 46% to 82% of the time; "
-    "prefer the default method."
+    "Method liu-tao takes one Newton step, which leaves part of the pilot's error, so its intervals cover "
+    "non-zero coefficients far too rarely. Prefer the default method."
 )
 
 
 def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients) -> Description:
     """The facts and notes around the coefficient table."""
     fit, diagnostics = record.fit, record.fit.diagnostics
-    support = data.estimable[fit.mean.coefficients != 0]
+    support = np.flatnonzero(fit.mean.coefficients)
     scale = f"{record.scale} scale" if isinstance(record.scale, str) else f"{data.names[record.scale]} = 1"
     facts = [
         *model_facts(record, data),
         ("Scale", record.scale if isinstance(record.scale, str) else scale),
         ("Pilot", record.pilot_name),
-        ("Winning start", diagnostics.start),
+        ("Errors assume", "sparsity" if diagnostics.assumes_sparsity else "no sparsity"),
         *sample_facts(record, data),
         ("Selected columns", f"{len(support):,} of {len(data.names):,}"),
         ("Link df", f"{diagnostics.link_df:.1f}"),
@@ -36,6 +36,7 @@ def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients)
     ]
     notes = [
         *trouble_notes(record, data),
+        *df_notes(coefficients.table),
         *_scale_notes(record, data, coefficients),
         *_column_notes(record, data),
     ]
@@ -71,8 +72,8 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     elif not record.has_index:
         others = " beyond the partially linear terms" if record.fit.mean.linear.any() else ""
         yield (
-            f"Nothing predicts {data.outcome.name}{others}: the selected index is empty and "
-            "the link is flat. The p-values remain valid."
+            f"No column was selected{others}, so the index is empty and predictions use a flat link. "
+            "The tests do not rest on that."
         )
     if record.method == "liu-tao":
         yield _ONE_STEP_NOTE
@@ -80,8 +81,18 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield f"The event is {data.outcome.event_name}."
     if data.counts.dropped:
         yield f"Rows dropped: {data.counts.causes}."
-    if record.covariance.clusters:
-        yield f"Tests use t and F with {record.covariance.df:.0f} degrees of freedom, from the clusters."
+
+
+def df_notes(table: EstimateTable) -> Iterator[str]:
+    """A note if any test uses t in place of z."""
+    df = table.estimate.dfs[table.errors > 0]
+    if np.isfinite(df).any():
+        low, high = f"{df.min():.0f}", f"{df[np.isfinite(df)].max():.0f}"
+        which = "Tests" if np.isfinite(df).all() else f"{np.isfinite(df).sum():,} of the tests"
+        yield (
+            f"{which} use t with {low if low == high else f'{low} to {high}'} degrees of freedom, by how "
+            f"many {'rows' if np.isinf(table.df) else 'clusters'} carry the variance; see df_params."
+        )
 
 
 def weak_scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients) -> Iterator[str]:
@@ -97,7 +108,7 @@ def weak_scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficie
 
 def _covariance_name(covariance: CovarianceSetting) -> str:
     if covariance.clusters:
-        return f"cluster ({' by '.join(map(str, covariance.clusters))})"
+        return f"{covariance.kind} ({' by '.join(map(str, covariance.clusters))})"
     return f"HAC (maxlags {covariance.maxlags})" if covariance.kind == "HAC" else covariance.kind
 
 
@@ -105,7 +116,12 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
     family = record.fit.mean.family
     if record.scale == "outcome":
         peer = "OLS" if family.is_linear else f"a {family.link} GLM"
-        yield f"Coefficients read as in {peer}, and equal its own if the link is linear."
+        is_same = record.fit.diagnostics.link_df == 2 and not record.fit.diagnostics.used_selection
+        yield (
+            f"The link is straight, so this is {peer}."
+            if is_same
+            else f"Coefficients read as in {peer}, which fit(link_df=2) gives."
+        )
     elif not isinstance(record.scale, str):
         yield f"Coefficients are ratios to that of {data.names[record.scale]!r}, which is 1 with no test."
     elif coefficients.table.on_sphere is None:
@@ -118,10 +134,12 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
 def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     fit, names = record.fit, data.names
     if fit.mean.linear.any():
-        linear = listing(names[j] for j in data.estimable[fit.mean.linear])
+        linear = listing(names[j] for j in np.flatnonzero(fit.mean.linear))
         yield f"Partially linear terms, outside the link and never rescaled: {linear}."
     if fit.diagnostics.used_selection:
-        yield "These estimates are debiased; the selected fit is in sparse_params."
+        yield "Predictions, the index and the link use another fit, on selected columns: see sparse_params."
+    if fit.diagnostics.assumes_sparsity:
+        yield "The estimates are debiased, and their errors assume that few columns matter much."
     if record.screened_to is not None:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
     if len(record.targets) < len(names):

@@ -8,9 +8,9 @@ import pandas as pd
 
 from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData
-from semiparsim.estimation.fit import Fit
+from semiparsim.effects.predictions import link_errors
+from semiparsim.fitting.fit import Fit
 from semiparsim.inference.distribution import intervals
-from semiparsim.inference.effects import link_errors
 from semiparsim.reporting import plots
 
 if TYPE_CHECKING:
@@ -41,12 +41,14 @@ class ScaledLink:
     def plot(self, data: ModelData, alpha: float, df: float, ax: "Axes | None") -> "Figure":
         """The link, its band if the method has one, and the data."""
         mean, sample = self.fit.mean, data.sample
-        index, outcome = mean.index(sample.exog), sample.endog
+        index, outcome = mean.index(data.observed.exog), sample.endog
         if mean.linear.any():  # move each row to where the curve is drawn
-            outcome = outcome - mean.predict(sample.exog) + mean.link(index)
+            outcome = outcome - mean.predict(data.observed.exog) + mean.link(index)
         grid, band = np.linspace(*_plotted_range(index), _GRID_POINTS), None
-        if self.fit.linearization is not None:
-            band = mean.family.mean(intervals(mean.spline(grid), link_errors(self.fit, grid), alpha, df))
+        if self.fit.state is not None:
+            band = mean.family.mean(
+                intervals(mean.spline(grid), link_errors(self.fit.state, grid), alpha, df)
+            )
         ax = plots.axes_or_new(ax)
         plots.draw_link(ax, self._shown(grid), mean.link(grid), band, alpha)
         plots.draw_data(ax, self._shown(index), outcome, sample.weights)

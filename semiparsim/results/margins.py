@@ -8,15 +8,17 @@ import pandas as pd
 
 from semiparsim.data import ModelData
 from semiparsim.data.changes import plan_effects
+from semiparsim.effects.average import AverageEffects
 from semiparsim.exceptions import listing
+from semiparsim.fitting.state import RowState
 from semiparsim.identification.coefficients import Evidence
 from semiparsim.identification.effects import effect_reasons
 from semiparsim.identification.reasons import notes_on
 from semiparsim.inference.covariance import Covariance
-from semiparsim.inference.effects import average_effects, row_level_state
+from semiparsim.inference.influence import Estimate
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
-from semiparsim.results.describe import model_facts, sample_facts, trouble_notes
+from semiparsim.results.describe import df_notes, model_facts, sample_facts, trouble_notes
 from semiparsim.results.record import FitRecord
 from semiparsim.results.table import EstimateTable, placed
 
@@ -72,18 +74,25 @@ def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
     )
 
 
-def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> MarginalEffects:
+def marginal_effects(
+    record: FitRecord, state: RowState, data: ModelData, at: Any, by: Any
+) -> MarginalEffects:
     """The effects of the variables that the record's targets involve."""
     columns = None if len(record.targets) == len(data.names) else record.targets
     plan = plan_effects(data, at=at, by=by, columns=columns)
     scenarios = list(plan.scenarios)
-    evidence = evidence_of(data, row_level_state(record.fit).covariance)
+    evidence = evidence_of(data, state.inputs.covariance)
     found = effect_reasons(evidence, record.fit.reasons, scenarios, plan.redundant)
     reasons = plan.absent | {
         int(row): why for row, why in zip(np.flatnonzero(plan.estimable), found, strict=True) if why
     }
     reasons = dict(sorted(reasons.items()))
-    estimate = placed(average_effects(record.fit, scenarios, data.estimable), plan.estimable, len(plan.names))
+    known = (
+        state.estimate(AverageEffects(scenarios))
+        if plan.estimable.any()
+        else Estimate(np.zeros(0), np.zeros((0, 0)))
+    )
+    estimate = placed(known, plan.estimable, len(plan.names))
     estimate.root[:, list(reasons)] = np.nan
     estimate.values[[row for row, why in reasons.items() if not why.cause.has_estimate]] = np.nan
     variables = [term.partition("[T.")[0] for term in plan.labels["term"]]  # a factor's levels form one term
@@ -99,6 +108,7 @@ def marginal_effects(record: FitRecord, data: ModelData, at: Any, by: Any) -> Ma
     )
     notes = [
         *trouble_notes(record, data),
+        *df_notes(table),
         "Effects are on the mean of the outcome, averaged over the rows fitted.",
     ]
     if plan.discrete.any():

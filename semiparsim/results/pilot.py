@@ -8,7 +8,6 @@ from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData
 from semiparsim.inference.scales import length
 from semiparsim.reporting.summary import TextSummary, format_number
-from semiparsim.results.coefficients import on_design
 from semiparsim.results.table import labelled
 
 if TYPE_CHECKING:
@@ -61,6 +60,6 @@ class PilotResults:
 
 
 def unit_direction(direction: FloatArray, data: ModelData) -> Any:
-    """A direction among the estimable columns, with length 1 and an entry for every column of the design."""
-    values = on_design(direction / (length(direction) or 1.0), data)
+    """`direction` with length 1, and with labels."""
+    values = direction / (length(direction) or 1.0)
     return labelled(values, data.regressors.labels if data.labelled else None)

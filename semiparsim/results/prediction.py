@@ -5,8 +5,8 @@ import pandas as pd
 
 from semiparsim._typing import FloatArray
 from semiparsim.data import NewData
-from semiparsim.estimation.family import Family
 from semiparsim.inference.distribution import intervals
+from semiparsim.losses.family import Family
 
 
 class Prediction:
@@ -16,10 +16,16 @@ class Prediction:
     """
 
     def __init__(
-        self, rows: NewData, predictor: FloatArray, errors: FloatArray, family: Family, df: float
+        self,
+        rows: NewData,
+        predictor: FloatArray,
+        debiased: FloatArray,
+        errors: FloatArray,
+        family: Family,
+        df: float,
     ) -> None:
         self._rows, self._predictor, self._errors = rows, predictor, errors
-        self._family, self._df = family, df
+        self._debiased, self._family, self._df = debiased, family, df
 
     @property
     def predicted_mean(self) -> FloatArray:
@@ -38,9 +44,11 @@ class Prediction:
         """Lower and upper limits for each mean, at level ``1 - alpha``.
 
         They are built on the scale of the predictor, so probabilities stay in [0, 1] and counts positive.
+        After selection they surround the debiased predictor, and reach at least to the predicted one.
         """
-        limits = self._family.mean(intervals(self._predictor, self._errors, alpha, self._df))
-        return np.column_stack([self._rows.spread(limit) for limit in limits.T])
+        low, high = intervals(self._debiased, self._errors, alpha, self._df).T
+        limits = np.minimum(low, self._predictor), np.maximum(high, self._predictor)
+        return np.column_stack([self._rows.spread(self._family.mean(limit)) for limit in limits])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Columns ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``, on the caller's index."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.fit import Fit
+from semiparsim.fitting.fit import Fit
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.covariance import Covariance
 
@@ -26,7 +26,7 @@ class CovarianceSetting:
 
 @dataclass(frozen=True)
 class FitRecord:
-    """A fit and its options. Only ``fit.linearization`` holds rows of the data."""
+    """A fit and its options. Only ``fit.state`` holds rows of the data."""
 
     fit: Fit
     method: str
@@ -34,7 +34,7 @@ class FitRecord:
     covariance: CovarianceSetting
     targets: IntArray  # the columns of the design to report
     pilot_name: str
-    pilot_direction: FloatArray  # one entry per column of ``Sample.exog``
+    pilot_direction: FloatArray
     screened_to: int | None
     seed: int
     cluster_columns: frozenset[str] = frozenset()  # of the data, which a saved fit keeps

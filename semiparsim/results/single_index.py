@@ -10,14 +10,15 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, NewData
-from semiparsim.estimation.fit import Fit
+from semiparsim.effects.form import linearity_test, specification_test
+from semiparsim.effects.predictions import predictor_estimates
 from semiparsim.exceptions import IdentificationWarning
-from semiparsim.inference.effects import predictor_errors
-from semiparsim.inference.specification import TestResult, linearity_test, specification_test
+from semiparsim.fitting.state import RowState
+from semiparsim.inference.specification import TestResult
 from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
-from semiparsim.results.coefficients import on_design, on_scale
+from semiparsim.results.coefficients import on_scale
 from semiparsim.results.describe import describe_fit, weak_scale_notes
 from semiparsim.results.link import ScaledLink
 from semiparsim.results.margins import MarginalEffects, marginal_effects
@@ -40,8 +41,9 @@ class RemovedDataError(ValueError, AttributeError):
 class SingleIndexResults(BaseResults):
     """A fitted single-index model, as returned by `SingleIndexModel.fit`.
 
-    `params`, and every test, is the debiased estimate of the targets. `sparse_params`, the link and all
-    predictions are the selected fit. Arrays in give arrays out; pandas in gives labels out.
+    `params`, and every test, is the estimate of the targets. The link and all predictions use
+    `sparse_params`, which equal `params` unless columns were selected. Arrays in give arrays out; pandas in
+    gives labels out.
 
     Attributes
     ----------
@@ -79,6 +81,11 @@ class SingleIndexResults(BaseResults):
         return max(1.0, self.nobs - self.df_model - 1)
 
     @property
+    def link_df(self) -> float:
+        """The link's effective degrees of freedom, with its intercept: 2 for a line."""
+        return float(self._record.fit.diagnostics.link_df)
+
+    @property
     def method(self) -> str:
         """The method that made the fit."""
         return self._record.method
@@ -99,12 +106,12 @@ class SingleIndexResults(BaseResults):
         mean, data = self._record.fit.mean, self._data
         # Adding zero turns -0.0 into 0.0.
         values = mean.coefficients / np.where(mean.linear, 1, self._coefficients.divisor) + 0.0
-        return labelled(on_design(values, data), data.regressors.labels if data.labelled else None)
+        return labelled(values, data.regressors.labels if data.labelled else None)
 
     @property
     def support(self) -> Any:
         """The selected columns: a list of their names, or an array of positions if arrays came in."""
-        columns = self._data.estimable[self._record.fit.mean.coefficients != 0]
+        columns = np.flatnonzero(self._record.fit.mean.coefficients)
         return self._data.regressors.labels[columns].tolist() if self._data.labelled else columns
 
     @property
@@ -115,12 +122,12 @@ class SingleIndexResults(BaseResults):
     @property
     def index(self) -> Any:
         """Each fitted row's ``x @ sparse_params``, without the partially linear terms."""
-        return self._by_row(self._link.index(self._rows("index").sample.exog))
+        return self._by_row(self._link.index(self._rows("index").observed.exog))
 
     @property
     def fittedvalues(self) -> Any:
         """Each fitted row's predicted mean."""
-        return self._by_row(self._record.fit.mean.predict(self._rows("fittedvalues").sample.exog))
+        return self._by_row(self._record.fit.mean.predict(self._rows("fittedvalues").observed.exog))
 
     @property
     def resid(self) -> Any:
@@ -171,9 +178,9 @@ class SingleIndexResults(BaseResults):
 
     def get_prediction(self, exog: Any = None) -> Prediction:
         """The means that `predict` gives for `exog`, with standard errors and confidence intervals."""
-        fit, rows = self._linearized("get_prediction"), self._new_rows(exog, "get_prediction")
-        predictor, errors = fit.mean.predictor(rows.exog), predictor_errors(fit, rows.exog)
-        return Prediction(rows, predictor, errors, fit.mean.family, self._table.df)
+        state, rows = self._row_state("get_prediction"), self._new_rows(exog, "get_prediction")
+        mean, (debiased, errors) = self._record.fit.mean, predictor_estimates(state, rows.exog)
+        return Prediction(rows, mean.predictor(rows.exog), debiased, errors, mean.family, self._table.df)
 
     def get_margeff(self, at: Any = None, *, by: Any = None) -> MarginalEffects:
         """The average effect of each original variable on the mean, through transforms and interactions.
@@ -192,16 +199,15 @@ class SingleIndexResults(BaseResults):
         -------
         MarginalEffects
         """
-        self._linearized("get_margeff")
-        return marginal_effects(self._record, self._data, at, by)
+        return marginal_effects(self._record, self._row_state("get_margeff"), self._data, at, by)
 
     def test_linearity(self) -> TestResult:
         """Test that the link is linear, so that OLS or the family's GLM would do."""
-        return linearity_test(self._linearized("test_linearity"))
+        return linearity_test(self._row_state("test_linearity"))
 
     def test_specification(self) -> TestResult:
         """Test that one index is enough to describe the mean."""
-        return specification_test(self._linearized("test_specification"))
+        return specification_test(self._row_state("test_specification"))
 
     def plot_link(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the link with a pointwise band, mean outcomes in bins of the index, and a rug.
@@ -227,7 +233,7 @@ class SingleIndexResults(BaseResults):
         self.__dict__.update(vars(self._without_rows()))
 
     def _without_rows(self) -> "SingleIndexResults":
-        fit = replace(self._record.fit, linearization=None)
+        fit = replace(self._record.fit, state=None)
         return type(self)(self.model.without_rows(), replace(self._record, fit=fit))
 
     def _warn_of_weak_scale(self) -> None:
@@ -252,13 +258,14 @@ class SingleIndexResults(BaseResults):
             raise RemovedDataError(f"{what} needs the rows that remove_data() dropped; fit the model again.")
         return self._data
 
-    def _linearized(self, what: str) -> Fit:
+    def _row_state(self, what: str) -> RowState:
         if self.method == "liu-tao":
             raise ValueError(
                 f"{what} is not available for method='liu-tao'; use the default, method='refined'."
             )
         self._rows(what)
-        return self._record.fit
+        assert self._record.fit.state is not None
+        return self._record.fit.state
 
     def _by_row(self, values: FloatArray) -> Any:
         return labelled(values, self._data.row_labels if self._data.labelled else None)
@@ -268,4 +275,4 @@ class SingleIndexResults(BaseResults):
             return self._data.new_data(exog)
         data, n = self._rows(what), self.nobs
         labels = data.row_labels if data.labelled else None
-        return NewData(data.sample.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)
+        return NewData(data.observed.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)

@@ -23,7 +23,7 @@ class EstimateTable:
     labels: pd.Index | None  # None if arrays came in
     terms: dict[str, IntArray]  # term -> its rows
     untestable: dict[int, str]  # row -> why, as a clause
-    df: float  # of the t distribution; infinite for z
+    df: float  # the most that any estimate has; infinite without clusters
     seed: int  # of the bootstrap
     on_sphere: BoolArray | None = None  # the rows that belong to a vector of length 1
 
@@ -40,7 +40,7 @@ class EstimateTable:
     @cached_property
     def pvalues(self) -> FloatArray:
         """Their two-sided p-values."""
-        return two_sided_pvalues(self.statistics, self.df)
+        return two_sided_pvalues(self.statistics, self.estimate.df)
 
     @cached_property
     def _selector(self) -> Selector:
@@ -81,4 +81,6 @@ def placed(estimate: Estimate, rows: IntArray | BoolArray, size: int) -> Estimat
     values, root = np.full(size, np.nan), np.full((max(1, len(estimate.root)), size), np.nan)
     values[rows] = estimate.values
     root[:, rows] = estimate.root if len(estimate.root) else 0
-    return Estimate(values, root)
+    df = np.full(size, np.inf)
+    df[rows] = estimate.df
+    return Estimate(values, root, df)

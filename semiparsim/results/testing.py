@@ -11,7 +11,7 @@ from semiparsim.inference.bootstrap import DRAWS, Bootstrap
 from semiparsim.inference.multiple import adjust_pvalues
 from semiparsim.results import contrasts
 from semiparsim.results.hypotheses import read_hypothesis
-from semiparsim.results.table import EstimateTable
+from semiparsim.results.table import EstimateTable, labelled
 
 
 class HypothesisTests:
@@ -26,8 +26,13 @@ class HypothesisTests:
 
     @property
     def df_resid_inference(self) -> float:
-        """The degrees of freedom of tests: one less than the number of clusters, otherwise infinite."""
+        """The most degrees of freedom of a test: one less than the number of clusters, otherwise infinite."""
         return self._table.df
+
+    @property
+    def df_params(self) -> Any:
+        """Each estimate's degrees of freedom. They are few if a few rows or clusters carry its variance."""
+        return labelled(self._table.estimate.dfs, self._table.labels)
 
     def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> ContrastResults:
         """Test linear restrictions one by one.
@@ -38,7 +43,7 @@ class HypothesisTests:
             Equations such as ``"x1 = 2 * x2, x3 = 0"``, with names bare or in backticks; a dict of names
             and values; a matrix R, for ``R @ params = 0``; or a pair (R, q), for ``R @ params = q``.
         use_t : bool, optional
-            Whether to use the t distribution. The default is the results' `use_t`.
+            Whether to use the t distribution. By default, if the estimates have finite `df_params`.
 
         Returns
         -------
@@ -50,7 +55,6 @@ class HypothesisTests:
         ValueError
             If no restriction can be tested, or unit length rules one out.
         """
-        use_t = self.use_t if use_t is None else use_t
         return contrasts.separate_tests(self._table, read_hypothesis(r_matrix, self._table), use_t)
 
     def wald_test(self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True) -> ContrastResults:
@@ -61,7 +65,7 @@ class HypothesisTests:
         r_matrix : hypothesis
             See `t_test`.
         use_f : bool, optional
-            Whether to give the F form in place of chi-squared. The default is the results' `use_t`.
+            Whether to give the F form in place of chi-squared. By default, as `t_test` uses t.
         scalar : bool
             Accepted for code written for statsmodels. The statistic is always a scalar.
 
@@ -74,11 +78,10 @@ class HypothesisTests:
         ValueError
             If the restrictions' covariance is singular, or the scale fixes them or rules them out.
         """
-        use_f = self.use_t if use_f is None else use_f
         return contrasts.joint_test(self._table, read_hypothesis(r_matrix, self._table), use_f)
 
     def f_test(self, r_matrix: Any) -> ContrastResults:
-        """`wald_test` in its F form, with `df_resid_inference` denominator degrees of freedom."""
+        """`wald_test` in its F form, with the estimates' own denominator degrees of freedom."""
         return self.wald_test(r_matrix, use_f=True)
 
     def wald_test_terms(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from semiparsim._typing import FloatArray
-from semiparsim.estimation.family import Family
+from semiparsim.losses.family import Family
 from semiparsim.simulate.covariates import student
 
 _ZERO_SHARE = 0.25  # of a spending outcome
@@ -31,6 +31,7 @@ LINKS = {
     "linear": Link(lambda u: u),
     "tanh": Link(lambda u: 1.5 * np.tanh(u)),
     "cubic": Link(lambda u: u + u**3 / 4),
+    "exp": Link(lambda u: np.exp(1.5 * u)),
     "square": Link(lambda u: u**2),
     "abs": Link(lambda u: 2 * np.abs(u)),
     "kink": Link(lambda u: 2 * np.maximum(u, 0)),

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import linalg, special
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.estimation.family import Family
+from semiparsim.losses.family import Family
 from semiparsim.simulate.covariates import DUMMIES, MARGINALS, NORMAL_GRID, Covariates
+from semiparsim.terms.scale import TAIL_SHARE
 
 _POINTS_LOG2 = 18
 _EXACT_COLUMNS = 24  # beyond these, columns that are not normal enter the index as one normal term
@@ -43,7 +44,9 @@ class Truth:
 def population_truth(covariates: Covariates, unit: FloatArray, link: _Function, family: Family) -> Truth:
     """The truth when the predictor is ``link(x @ unit)``."""
     columns, x, u = _integration_points(covariates, unit)
-    (of_index, product), (_, of_predictor) = working_covariance(u, link(u), family)[0]
+    low, high = np.quantile(u, [TAIL_SHARE, 1 - TAIL_SHARE])
+    inner = u[(low <= u) & (u <= high)]
+    (of_index, product), (_, of_predictor) = working_covariance(inner, link(inner), family)[0]
     scale = np.copysign(np.sqrt(of_predictor / of_index), product)
 
     def mean(index: FloatArray) -> float:
@@ -63,8 +66,7 @@ def population_truth(covariates: Covariates, unit: FloatArray, link: _Function, 
 
 def working_covariance(u: FloatArray, predictor: FloatArray, family: Family) -> tuple[FloatArray, float]:
     """The covariance matrix of index and predictor under the family's working weights, and their mean."""
-    mean, slope, _ = family.derivatives(family.bounded(predictor))
-    weights = slope**2 / family.variance(mean)
+    weights = family.information(predictor)
     # The shift gives a constant predictor a variance of exactly zero.
     return np.cov(u, predictor - predictor[0], aweights=weights, ddof=0), float(weights.mean())
 

@@ -1,8 +1,10 @@
 """A fitted curve as a cubic spline with straight tails."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray
@@ -18,10 +20,10 @@ class Spline:
     unit: float = 1.0  # `knots` and `curvatures` are for the argument divided by this
 
     @classmethod
-    def through(cls, knots: FloatArray, values: FloatArray) -> "Spline":
+    def through(cls, knots: FloatArray, values: FloatArray, unit: float | None = None) -> "Spline":
         """The natural spline that interpolates `values`."""
-        unit = float(knots[-1] - knots[0])
-        return cls(knots / unit, values, curvature_map(knots / unit)[0] @ values, unit)
+        unit = unit or float(knots[-1] - knots[0])
+        return cls(knots / unit, values, values, unit).with_values(values)
 
     def transformed(self, shift: float, scale: float) -> "Spline":
         """The curve ``shift + scale * self(u / scale)``, which has the same slopes."""
@@ -32,13 +34,33 @@ class Spline:
         basis = evaluate(self.knots, self.values[:, None], self.curvatures[:, None], u / self.unit, order)
         return basis[:, 0] / self.unit**order
 
+    def basis(self, u: FloatArray, order: int = 0) -> FloatArray:
+        """How the curve, or a derivative, at the points `u` moves with each of `values`."""
+        to_curvatures = self.maps[0]
+        basis = evaluate(self.knots, np.eye(len(self.knots)), to_curvatures, u / self.unit, order)
+        return basis / self.unit**order if order else basis
+
+    @cached_property
+    def maps(self) -> tuple[FloatArray, FloatArray]:
+        """`curvature_map` of the knots."""
+        return curvature_map(self.knots)
+
+    def with_values(self, values: FloatArray, unit: float | None = None) -> "Spline":
+        """Another curve on the same knots."""
+        spline = Spline(self.knots, values, self.maps[0] @ values, self.unit if unit is None else unit)
+        vars(spline)["maps"] = self.maps
+        return spline
+
 
 def curvature_map(knots: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Matrices that take a natural spline's values at `knots` to its curvatures, and to its roughness.
 
-    The roughness, the integral of the squared second derivative, is a quadratic form in the values.
+    The squared length of the second product is the integral of the squared second derivative (Green and
+    Silverman 1994, theorem 2.1).
     """
     size, gaps = len(knots), knots[1:] - knots[:-1]
+    if size == 2:
+        return np.zeros((2, 2)), np.zeros((0, 2))
     inner = np.arange(size - 2)
     differences, overlaps = np.zeros((size - 2, size)), np.zeros((size - 2, size))
     differences[inner, inner] = 1 / gaps[:-1]
@@ -48,8 +70,9 @@ def curvature_map(knots: FloatArray) -> tuple[FloatArray, FloatArray]:
     overlaps[inner, inner + 1] = (gaps[:-1] + gaps[1:]) / 3
     overlaps[inner, inner + 2] = gaps[1:] / 6
     curvatures = np.zeros((size, size))
-    curvatures[1:-1] = np.linalg.solve(overlaps[:, 1:-1], differences)
-    return curvatures, differences.T @ curvatures[1:-1]
+    factor = lapack.dpotrf(overlaps[:, 1:-1])[0]
+    curvatures[1:-1] = lapack.dpotrs(factor, differences)[0]
+    return curvatures, factor @ curvatures[1:-1]
 
 
 def evaluate(

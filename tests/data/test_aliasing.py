@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from semiparsim import SingleIndexModel
-from semiparsim.estimation.family import Family
 from semiparsim.exceptions import AliasedColumnWarning
 from semiparsim.identification.aliasing import find_discrete
 from semiparsim.identification.design import identify
+from semiparsim.losses.family import Family
 
 
 def aliased(x):

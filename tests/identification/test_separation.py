@@ -8,12 +8,12 @@ from scipy import optimize
 from statsmodels.genmod import families
 
 from semiparsim import SingleIndexModel
-from semiparsim.estimation.family import Family
 from semiparsim.exceptions import SeparationWarning
 from semiparsim.identification.coefficients import coefficient_reasons
 from semiparsim.identification.design import identify
 from semiparsim.identification.reasons import Cause
 from semiparsim.inference.covariance import Covariance
+from semiparsim.losses.family import Family
 from semiparsim.results.margins import evidence_of
 
 

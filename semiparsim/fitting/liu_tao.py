@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.estimation.fit import Diagnostics, Fit, MeanFunction, Settings
+from semiparsim.fitting.fit import Diagnostics, Fit
+from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.limits import require_memory
-from semiparsim.sample import Sample
 from semiparsim.stats.bandwidth import normal_reference
 from semiparsim.stats.clime import solve_clime
 from semiparsim.stats.moments import standardize, weighted_quantiles
@@ -47,18 +47,17 @@ class KernelLink:
         return cls(smoother, bandwidth, fitted, left_out, central & has_neighbours, np.sqrt(explained))
 
 
-def fit_liu_tao(
-    sample: Sample, pilot_direction: FloatArray, settings: Settings, *, bound_factor: float = 1.0
-) -> Fit:
+def fit_liu_tao(inputs: Inputs, pilot_direction: FloatArray, *, bound_factor: float = 1.0) -> Fit:
     """Debias every column by one step from `pilot_direction`, which is also the sparse fit.
 
     CLIME's bound is ``bound_factor * sqrt(log(p) / n)``.
     """
-    n, p = sample.exog.shape
+    columns = np.flatnonzero(inputs.usable)
+    n, p, pilot_direction = len(inputs.endog), len(columns), pilot_direction[columns]
     require_memory(48 * n * p + 80 * p**2, f'method="liu-tao" on {p:,} columns', "Use the default method.")
-    weights = sample.weights
-    x, center, scale = standardize(sample.exog, weights)
-    outcome = standardize(sample.endog[:, None], weights)
+    weights = inputs.weights
+    x, center, scale = standardize(inputs.exog[:, columns], weights)
+    outcome = standardize(inputs.endog[:, None], weights)
     y, y_center, y_scale = outcome.values[:, 0], outcome.center[0], outcome.scale[0]
 
     pilot = _oriented(pilot_direction / np.abs(pilot_direction).max() * scale, x, y, weights)
@@ -72,27 +71,28 @@ def fit_liu_tao(
     values, influence = _on_outcome_scale(pilot + step, instruments, x, weights, index, link)
     # Leave-one-out residuals need no correction for leverage.
     residuals = Residuals(np.sqrt(weights) * (y - link.left_out), np.zeros(n), weights)
-    estimate = settings.covariance.estimate(values, influence, residuals)
+    estimate = inputs.covariance.estimate(values, influence, residuals)
     units = y_scale / scale
 
     knots, curve = _link_on_grid(index, y, weights, link.bandwidth)
     spline = Spline.through(knots * link.spread * y_scale, y_center + y_scale * curve)
+    placed = np.zeros((2, len(inputs.usable)))
+    placed[:, columns] = pilot * link.spread * units, center
     return Fit(
-        columns=np.arange(p),
-        estimate=Estimate(values * units, np.where(blind, np.nan, estimate.root * units)),
-        mean=MeanFunction(pilot * link.spread * units, center, settings.linear, spline, settings.family),
-        unit_columns=np.flatnonzero(~blind),
+        columns,
+        estimate=Estimate(values * units, estimate.root * units * ~blind, estimate.df),
+        mean=MeanFunction(placed[0], placed[1], inputs.linear, spline, inputs.family),
+        unit_columns=columns[~blind],
         unit_sign=float(np.copysign(1, values[0 if pilot[0] else anchor])),
         diagnostics=Diagnostics(
             start="pilot",
             converged=True,
-            used_selection=not pilot.all(),
+            used_selection=True,
+            assumes_sparsity=True,
             found_signal=bool(residuals.values @ residuals.values < n),
             link_df=float((link.smoother.own_weights / link.smoother.sums()).sum()),
-            explained=np.flatnonzero(blind),
-            apart=np.arange(0),
         ),
-        linearization=None,
+        state=None,
     )
 
 
@@ -162,7 +162,7 @@ def _on_outcome_scale(
     instruments += np.outer(log_factor, values)
     sampling = weights * (fitted**2 - index**2)
     sampling = (sampling - weights * sampling.mean()) / (2 * n)
-    return values, Influence(instruments, sampling[:, None], values[None, :])
+    return values, Influence(instruments, None, sampling[:, None], values[None, :])
 
 
 def _link_on_grid(

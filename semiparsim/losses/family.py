@@ -35,9 +35,9 @@ class Family:
         return self.link == "identity"
 
     @property
-    def dispersion(self) -> float | None:
-        """The dispersion that the likelihood fixes, if it does."""
-        return 1.0 if self.name in ("Binomial", "Poisson") else None
+    def is_canonical(self) -> bool:
+        """Whether the mean's slope equals the variance function."""
+        return self.link in ("identity", "logit") or self.power == 1
 
     def predictor(self, mean: FloatArray) -> FloatArray:
         """The outer link."""
@@ -79,6 +79,11 @@ class Family:
     def variance(self, mean: FloatArray) -> FloatArray:
         """The variance function."""
         return mean * (1 - mean) if self.name == "Binomial" else mean**self.power
+
+    def information(self, predictor: FloatArray) -> FloatArray:
+        """The working weight: the mean's squared slope over its variance."""
+        mean, slope, _ = self.derivatives(self.bounded(predictor))
+        return slope**2 / self.variance(mean)
 
     def loss(self, y: FloatArray, mean: FloatArray) -> FloatArray:
         """Each row's deviance, up to a term in `y` alone, which would be infinite for a Gamma zero."""

@@ -5,8 +5,8 @@ from scipy.optimize import approx_fprime
 from scipy.stats import norm
 
 from semiparsim import SingleIndexModel
-from semiparsim.estimation.liu_tao import KernelLink
 from semiparsim.exceptions import IdentificationWarning
+from semiparsim.fitting.liu_tao import KernelLink
 from semiparsim.pilots import Fixed
 from semiparsim.simulate import Design
 from semiparsim.stats import clime

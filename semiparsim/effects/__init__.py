@@ -1,0 +1,1 @@
+"""Functions of a fit, with their errors: average effects, predictions, and tests of the model's form."""

@@ -1,0 +1,199 @@
+"""Average marginal effects, and their gradients in the fit's parameters."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.inputs import Inputs, MeanFunction
+from semiparsim.fitting.local import Functions, LocalFit
+from semiparsim.scenario import Change, Scenario
+from semiparsim.stats.blocks import blocks
+
+
+@dataclass(frozen=True)
+class AverageEffects:
+    """One effect on the outcome's mean for each scenario, group and change.
+
+    With mean h(eta), a slope is the weighted average of ``h'(eta) d eta / dx``, and a change that of
+    ``h(eta at the level) - h(eta at the reference)``. Their errors follow by the delta method, with the
+    error of averaging over sampled rows added (Graubard and Korn 1999).
+    """
+
+    scenarios: Sequence[Scenario]
+
+    def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        parts = [_Averager(local.mean, inputs, scenario).functions() for scenario in self.scenarios]
+        values, on_columns, on_link, _, sampling = zip(*parts, strict=True)
+        stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
+        return Functions(
+            np.hstack(values), sparse.vstack(on_columns, "csr"), np.vstack(on_link), None, stack(sampling)
+        )
+
+    def touching(self, columns: IntArray) -> np.ndarray:
+        """Which of the effects move one of `columns`."""
+        found = [
+            [np.isin(change.columns, columns).any() for change in each.changes] for each in self.scenarios
+        ]
+        return np.hstack([row * each.group_count for row, each in zip(found, self.scenarios, strict=True)])
+
+
+@dataclass(frozen=True)
+class _Point:
+    """Rows at which the fit is evaluated."""
+
+    mean: MeanFunction
+    index: FloatArray
+    outside: FloatArray
+
+    def moved(self, columns: IntArray, step: FloatArray) -> "_Point":
+        return _Point(
+            self.mean,
+            *(
+                now + by
+                for now, by in zip((self.index, self.outside), self.speeds(columns, step), strict=True)
+            ),
+        )
+
+    def speeds(self, columns: IntArray, step: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """How far `step` in `columns` moves the index, and the terms outside the link."""
+        coefficients, linear = self.mean.coefficients[columns], self.mean.linear[columns]
+        return step @ (coefficients * ~linear), step @ (coefficients * linear)
+
+    @cached_property
+    def derivatives(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The mean, and its first two derivatives in the predictor."""
+        return self.mean.family.derivatives(self.mean.spline(self.index) + self.outside)
+
+    @cached_property
+    def slope(self) -> FloatArray:
+        return self.mean.spline(self.index, 1)
+
+    @cached_property
+    def basis(self) -> FloatArray:
+        return self.mean.spline.basis(self.index)
+
+
+class _Rows(NamedTuple):
+    """One effect in each row, and its derivatives in that row's index and in its terms outside the link."""
+
+    effects: FloatArray
+    on_index: FloatArray
+    on_outside: FloatArray
+    on_link: FloatArray  # already averaged within each group
+    at: _Point  # where the moved columns' own coefficients act
+
+
+class _Averager:
+    """The effects of one scenario."""
+
+    def __init__(self, mean: MeanFunction, inputs: Inputs, scenario: Scenario) -> None:
+        self._mean, self._changes, self._count = mean, scenario.changes, scenario.group_count
+        self._exog = inputs.exog if scenario.exog is None else scenario.exog
+        self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog))
+        groups = np.zeros(len(self._exog), int) if scenario.groups is None else scenario.groups
+        self._groups, weights = np.maximum(groups, 0), inputs.weights * (groups >= 0)
+        with np.errstate(invalid="ignore"):  # a resample may lack a group
+            self._shares = weights / np.bincount(self._groups, weights)[self._groups]
+
+    def functions(self) -> Functions:
+        """Ordered by group, then by change."""
+        (n, p), count = self._exog.shape, len(self._changes)
+        values, sampling = np.empty((self._count, count)), np.empty((n, count), order="F")
+        on_link, on_columns = np.empty((self._count, count, len(self._mean.spline.knots))), []
+        each = self._each_change()
+        for part in blocks(count, max(n, self._count * p) // 4):
+            changes = self._changes[part]
+            rows = list(itertools.islice(each, len(changes)))
+            effects = np.array([one.effects for one in rows]).T
+            values[:, part] = self._average(np.ones((1, n)), effects)[0]
+            sampling[:, part] = self._shares[:, None] * (effects - values[self._groups, part])
+            on_link[:, part] = np.stack([one.on_link for one in rows], axis=1)
+            on_columns.append(sparse.csr_array(self._on_columns(changes, rows).reshape(-1, p)))
+        order = np.arange(values.size).reshape(count, -1).T.ravel()
+        spread: Any = sampling
+        if self._count > 1:
+            places = (self._groups[:, None] * count + np.arange(count)).ravel()
+            spread = sparse.csr_array((sampling.ravel(), places, count * np.arange(n + 1)), (n, values.size))
+        return Functions(
+            values.ravel(),
+            sparse.vstack(on_columns, "csr")[order],
+            on_link.reshape(values.size, -1),
+            None,
+            spread,
+        )
+
+    def _each_change(self) -> Iterator[_Rows]:
+        for origin, changes in itertools.groupby(self._changes, lambda change: change.origin):
+            if origin is None:
+                yield from map(self._slope, changes)
+            else:
+                low = self._point.moved(origin.columns, origin.values - self._exog[:, origin.columns])
+                on_low = self._average(low.derivatives[1][None], low.basis)[0]
+                yield from (
+                    self._difference(low, on_low, low.moved(each.columns, each.step)) for each in changes
+                )
+
+    def _slope(self, change: Change) -> _Rows:
+        point, (_, first, second) = self._point, self._point.derivatives
+        inside, outside = point.speeds(change.columns, change.step)
+        rate, (basis_slope, curvature) = point.slope * inside + outside, self._curves
+        on_value, on_slope = second * rate, first * inside
+        on_link = self._average(on_value[None], point.basis) + self._average(on_slope[None], basis_slope)
+        return _Rows(first * rate, on_value * point.slope + on_slope * curvature, on_value, on_link[0], point)
+
+    def _difference(self, low: _Point, on_low: FloatArray, high: _Point) -> _Rows:
+        (mean, first, _), (low_mean, low_first, _) = high.derivatives, low.derivatives
+        on_link = self._average(first[None], self._mean.spline.basis(high.index))[0] - on_low
+        return _Rows(
+            mean - low_mean, first * high.slope - low_first * low.slope, first - low_first, on_link, high
+        )
+
+    @cached_property
+    def _curves(self) -> tuple[FloatArray, FloatArray]:
+        return self._mean.spline.basis(self._point.index, 1), self._mean.spline(self._point.index, 2)
+
+    def _on_columns(self, changes: Sequence[Change], rows: Sequence[_Rows]) -> FloatArray:
+        """The gradient in the coefficients, for each change and group."""
+        on_index, on_outside = (
+            np.array([one.on_index for one in rows]),
+            np.array([one.on_outside for one in rows]),
+        )
+        mean, gradients = self._mean, np.zeros((len(changes), self._count, len(self._mean.center)))
+        live = np.flatnonzero(on_index.any(axis=1) | on_outside.any(axis=1))
+        for part in blocks(len(mean.center), len(self._exog) // 8) if len(live) else ():
+            centered = self._exog[:, part] - mean.center[part]
+            gradients[live, :, part] = self._through(on_index[live], on_outside[live], centered, part)
+        for origin, group in itertools.groupby(range(len(changes)), lambda place: changes[place].origin):
+            if origin is not None and len(places := np.intersect1d(list(group), live)):
+                shift = origin.values - self._exog[:, origin.columns]
+                moves = self._through(on_index[places], on_outside[places], shift, origin.columns)
+                gradients[np.ix_(places, np.arange(self._count), origin.columns)] += moves
+        for gradient, change, one in zip(gradients, changes, rows, strict=True):
+            first, step = (
+                one.at.derivatives[1][None],
+                np.broadcast_to(change.step, (len(self._exog), len(change.columns))),
+            )
+            gradient[:, change.columns] += self._through(first * one.at.slope, first, step, change.columns)[0]
+        return gradients
+
+    def _through(
+        self, on_index: FloatArray, on_outside: FloatArray, x: FloatArray, columns: Any
+    ) -> FloatArray:
+        """`_average` of `x`, which holds `columns`, with the factors for each one's side of the link."""
+        averages, linear = self._average(on_index, x), self._mean.linear[columns]
+        if linear.any():
+            averages[:, :, linear] = self._average(on_outside, x[:, linear])
+        return averages
+
+    def _average(self, factors: FloatArray, x: FloatArray) -> FloatArray:
+        """For each row of `factors` and each group, the weighted mean of `x` times the factors."""
+        if self._count == 1:
+            return ((factors * self._shares) @ x)[:, None]
+        starts, x = np.arange(len(x) + 1), np.ascontiguousarray(x)
+        return np.array([sparse.csc_array((row * self._shares, self._groups, starts)) @ x for row in factors])

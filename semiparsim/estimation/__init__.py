@@ -1,1 +1,0 @@
-"""The two estimators: pilot, refine, debias; and Liu and Tao's one step. Arrays only."""

@@ -1,0 +1,83 @@
+"""What either method returns, and the default method from start to end."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
+from semiparsim.fitting.refined import refine
+from semiparsim.fitting.solver import has_converged
+from semiparsim.fitting.state import Coefficients, Resampling, RowState
+from semiparsim.identification.reasons import Reason
+from semiparsim.inference.influence import Estimate
+from semiparsim.stats.projection import orthonormal, partial_out
+
+_LEAST_OVERLAP = 0.02
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """What the summary says of how a fit went."""
+
+    start: str  # the start that won: "linear", "lasso", "pilot", "second-order" or "ranks"
+    converged: bool
+    used_selection: bool  # whether predictions come from selected columns, and not from the table
+    assumes_sparsity: bool  # whether the errors take it that few columns matter
+    found_signal: bool  # whether the mean function depends on the index
+    link_df: float  # effective degrees of freedom of the link, intercept included
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The output of either method."""
+
+    columns: IntArray  # the debiased columns, sorted: the targets and the support
+    estimate: Estimate  # of those columns, on the outcome scale, in the user's units
+    mean: MeanFunction
+    unit_columns: IntArray  # the columns whose length "unit" sets to 1
+    unit_sign: float  # what "unit" multiplies the outcome scale's sign by
+    diagnostics: Diagnostics
+    state: RowState | None  # for effects, bands and tests; "refined" only
+    reasons: dict[int, Reason] = field(default_factory=dict)  # why columns have no estimate or no error
+
+
+def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resampling: Resampling | None) -> Fit:
+    """Refine the `pilot` direction, then debias the targets and the support."""
+    local, predicting, start = refine(inputs, pilot, settings)
+    state, mean = RowState.of(local, inputs, settings, resampling), local.mean_of(predicting)
+    columns = np.union1d(settings.targets[inputs.usable[settings.targets]], np.flatnonzero(mean.coefficients))
+    turns = resampling is not None and local.base.index.shape.monotone is False
+    estimate = state.estimate(Coefficients(columns, local.base.index.u if turns else None))
+    estimate.root[:, np.isin(columns, local.explained)] = 0
+    inside = np.flatnonzero(mean.coefficients * ~inputs.linear)
+    diagnostics = Diagnostics(
+        start,
+        converged=has_converged(local.base),
+        used_selection=not local.is_whole,
+        assumes_sparsity=not local.is_exact,
+        found_signal=len(inside) > 0,
+        link_df=predicting.link_df
+        if predicting is local.base
+        else max(local.base.link_df, 1 + (len(inside) > 0)),
+    )
+    return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)
+
+
+def columns_apart(state: RowState) -> IntArray:
+    """The discrete columns that a spline of the index explains, although the index has continuous ones too.
+
+    Their groups do not overlap along the index, so the link can absorb any gap between them.
+    """
+    fit = state.local.base
+    discrete = fit.columns[fit.index.discrete]
+    if fit.index.is_straight or len(discrete) in (0, len(fit.columns)):
+        return discrete[:0]
+    x = (state.inputs.exog[:, discrete] - state.local.mean.center[discrete]) / state.local.recoding.scale[
+        discrete
+    ]
+    x *= fit.root[:, None]
+    first = fit.parts[-1].start
+    whole = partial_out(orthonormal(fit.root[:, None]), x)
+    left = partial_out(orthonormal(fit.design[:, first : first + len(fit.index.link.knots)]), x)
+    return discrete[np.isinf(left) | (left**2 < _LEAST_OVERLAP * whole**2)]

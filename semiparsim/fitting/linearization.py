@@ -1,0 +1,237 @@
+"""A predictor seen as a penalised least squares problem in the parameters of all its terms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import cast
+
+import numpy as np
+from scipy import optimize
+from scipy.linalg import lapack
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.penalties import choose_level
+from semiparsim.fitting.problem import Problem, Terms
+from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.terms.index import Index
+from semiparsim.terms.term import Penalty
+
+# Below this, the residuals of an outcome of order 1 are rounding error.
+_LEAST_DISPERSION = 1e-22
+# The exact Hessian is trusted down to this share of Gauss-Newton's, in any direction.
+_LEAST_CURVATURE = 0.25
+
+
+def _total(terms: Terms) -> FloatArray:
+    return sum((term.value for term in terms[:-1]), terms[-1].value)
+
+
+class Linearization:
+    """``|residuals - design @ step|^2`` plus the terms' penalties, at `terms`.
+
+    Parameters
+    ----------
+    problem : Problem
+    terms : tuple of Term
+    levels : sequence of float, optional
+        One for each penalty of the terms. By default the data choose them.
+
+    Attributes
+    ----------
+    design : ndarray
+        The predictor's Jacobian, with each row times `root`.
+    factor : ndarray
+        ``factor @ factor.T`` inverts the penalised Gram matrix, for steps that respect the gauge.
+    """
+
+    def __init__(self, problem: Problem, terms: Terms, levels: Sequence[float] | None = None) -> None:
+        self.problem, self.terms, self.index = problem, terms, cast(Index, terms[-1])
+        self.parts = [slice(*ends) for ends in pairwise([0, *accumulate(term.size for term in terms)])]
+        self.predictor = _total(terms)
+        self.root, self.residuals = problem.loss.working(self.predictor)
+        self.design = np.empty((len(self.root), self.parts[-1].stop), order="F")
+        self.penalties: list[Penalty] = []
+        self._gauges = []
+        for term, part in zip(terms, self.parts, strict=True):
+            term.linearize(self.design[:, part])
+            self.penalties += [
+                replace(each, matrix=self._placed(each.matrix, part)) for each in term.penalties()
+            ]
+            if (gauge := term.gauge()) is not None:
+                self._gauges.append(self._placed(gauge, part))
+        self.design *= self.root[:, None]
+        self.gram, self.score = self.design.T @ self.design, self.residuals @ self.design
+        self.levels = list(levels) if levels and len(levels) == len(self.penalties) else self._chosen_levels()
+        self.factor, self.gradient = self._solved(self.levels)
+
+    @property
+    def columns(self) -> IntArray:
+        """Those in the index."""
+        return self.index.columns
+
+    @property
+    def coefficients(self) -> FloatArray:
+        """The index's, with zeros for all other columns."""
+        full = np.zeros(self.problem.x.shape[1])
+        full[self.columns] = self.index.coefficients
+        return full
+
+    @cached_property
+    def step(self) -> FloatArray:
+        """Gauss-Newton's step, whatever the terms' bounds."""
+        return self.factor @ (self.gradient @ self.factor)
+
+    @cached_property
+    def remainders(self) -> FloatArray:
+        """The residuals after `step`."""
+        return self.residuals - self.design @ self.step
+
+    @cached_property
+    def hat_root(self) -> FloatArray:
+        """The hat matrix is ``hat_root @ hat_root.T``."""
+        return (self.factor.T @ self.design.T).T
+
+    @cached_property
+    def leverage(self) -> FloatArray:
+        """The diagonal of the hat matrix."""
+        return np.minimum(np.einsum("ij,ij->i", self.hat_root, self.hat_root), MOST_LEVERAGE)
+
+    @cached_property
+    def df(self) -> float:
+        """The trace of the hat matrix."""
+        return self.factor.shape[1] - len(self._gauges) - sum(self.penalty_df)
+
+    @cached_property
+    def penalty_df(self) -> list[float]:
+        """The degrees of freedom that each penalty takes away."""
+        pairs = zip(self.levels, self.penalties, strict=True)
+        return [level * float(np.sum((penalty.matrix @ self.factor) ** 2)) for level, penalty in pairs]
+
+    @property
+    def link_penalty(self) -> int:
+        """The place of a curved link's roughness among the penalties. Only a ridge can follow it."""
+        return -1 - bool(self.index.shape.ridge)
+
+    @property
+    def link_df(self) -> float:
+        """The link's degrees of freedom, with its intercept."""
+        if self.index.is_straight:
+            return 2.0 if self.index.coefficients.any() else 1.0
+        return len(self.index.link.knots) - self.penalty_df[self.link_penalty]
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The variance of the residuals."""
+        return self._dispersion(self.remainders, self.df)
+
+    def objective(self, terms: Terms, step: FloatArray) -> float:
+        """The penalised loss of `terms`, which are `step` away."""
+        pairs = zip(self.levels, self.penalties, strict=True)
+        penalty = sum(level * np.sum((each.values + each.matrix @ step) ** 2) for level, each in pairs)
+        return float(self.problem.loss.rows(_total(terms)).sum() + penalty)
+
+    def moved(self, step: FloatArray) -> Terms:
+        """The terms after `step`."""
+        return tuple(term.moved(step[part]) for term, part in zip(self.terms, self.parts, strict=True))
+
+    def bounded_step(self, factor: FloatArray) -> tuple[FloatArray, float]:
+        """The best step within the terms' bounds, for a Hessian with this `factor`; and its gain.
+
+        The bounds' multipliers solve the dual problem, which is non-negative least squares (Lawson and
+        Hanson 1974, chapter 23).
+        """
+        whitened = self.gradient @ factor
+        for term, part in zip(self.terms, self.parts, strict=True):
+            if (bounds := term.bounds()) is not None:
+                rows = bounds[0] @ factor[part]
+                slack = bounds[1] + rows @ whitened
+                if slack.min() < 0:
+                    system = np.vstack([rows.T, -slack]) / (np.linalg.norm(rows, axis=1) + 1e-300)
+                    target = np.eye(len(system))[-1]
+                    gap = system @ optimize.nnls(system, target, maxiter=10_000)[0] - target
+                    whitened = whitened - gap[:-1] / min(gap[-1], -1e-12)
+        return factor @ whitened, float(whitened @ whitened)
+
+    def bend(self) -> FloatArray:
+        """Gauss-Newton's matrix less the exact Hessian of half the loss.
+
+        It holds the residuals times the predictor's second derivatives, which do not average to zero when
+        the model is only an approximation (Ichimura and Lee 2010).
+        """
+        surprise = self.problem.loss.surprise(self.predictor)
+        bend = np.zeros_like(self.gram) if surprise is None else (self.design.T * surprise) @ self.design
+        for term, part in zip(self.terms, self.parts, strict=True):
+            if (own := term.bend(self.root * self.residuals)) is not None:
+                bend[part, part] += own
+        return bend
+
+    def exact_turn(self, bend: FloatArray) -> FloatArray:
+        """T such that ``factor @ T`` is the exact Hessian's `factor`, for the first parameters' `bend`."""
+        if not bend.any():
+            return np.eye(len(self.factor))
+        leading = self.factor[: len(bend)]
+        shortfalls, vectors = np.linalg.eigh(leading.T @ bend @ leading)
+        return vectors / np.sqrt(np.maximum(1 - shortfalls, _LEAST_CURVATURE))
+
+    def _placed(self, matrix: FloatArray, part: slice) -> FloatArray:
+        full = np.zeros((*matrix.shape[:-1], self.design.shape[1]))
+        full[..., part] = matrix
+        return full
+
+    def _dispersion(self, residuals: FloatArray, df: float) -> float:
+        if self.problem.loss.is_binary:
+            return 1.0
+        return max(float(residuals @ residuals) / max(len(residuals) - df, 1), _LEAST_DISPERSION)
+
+    def _solved(self, levels: Sequence[float]) -> tuple[FloatArray, FloatArray]:
+        """The `factor` and the gradient under these `levels`."""
+        hessian, gradient, sizes = self.gram.copy(), self.score.copy(), np.diagonal(self.gram)
+        for level, penalty in zip(levels, self.penalties, strict=True):
+            hessian += level * penalty.matrix.T @ penalty.matrix
+            gradient -= level * penalty.values @ penalty.matrix
+        for gauge in self._gauges:
+            hessian += np.outer(gauge, gauge) * (sizes @ gauge**2 / (gauge @ gauge) ** 2 + 1e-300)
+        # A ridge just large enough for collinear columns.
+        hessian.flat[:: len(sizes) + 1] += 1e-12 * np.maximum(sizes, 1e-6 * sizes.max())
+        upper, failed = lapack.dpotrf(hessian)
+        if failed:
+            values, vectors = np.linalg.eigh(hessian)
+            factor = vectors / np.sqrt(np.maximum(values, 1e-15 * values[-1]))
+        else:
+            factor = lapack.dtrtri(upper, overwrite_c=True)[0]
+        for gauge in self._gauges:
+            along = gauge @ factor
+            factor -= np.outer(factor @ along, along / (along @ along))
+        return factor, gradient
+
+    def _chosen_levels(self) -> list[float]:
+        """Fit under light penalties, and read off the noise and the effects that each penalty shrinks."""
+        levels = [
+            1e-2 * np.diagonal(self.gram)[each.matrix.any(axis=0)].sum() / np.sum(each.matrix**2)
+            if each.level is None
+            else each.level
+            for each in self.penalties
+        ]
+        if all(each.level is not None for each in self.penalties):
+            return levels
+        factor, gradient = self._solved(levels)
+        hat_root, whitened = (factor.T @ self.design.T).T, gradient @ factor
+        leverage = np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE)
+        residuals = self.residuals - hat_root @ whitened
+        noise = self._dispersion(residuals, leverage.sum())
+        residuals /= np.sqrt(1 - leverage)
+        for place, penalty in enumerate(self.penalties):
+            if penalty.level is None:
+                rows = penalty.matrix @ factor
+                variances, vectors = np.linalg.eigh(rows @ rows.T)
+                information = np.maximum(1 / variances - levels[place], 1e-9 * levels[place])
+                units = 1 / (variances * np.sqrt(information))
+                effects = (penalty.values + rows @ whitened) @ vectors * units
+                parts = (hat_root @ (rows.T @ vectors * units)) * residuals[:, None]
+                pooled = self.problem.covariance.pool(parts)
+                robust = np.maximum(np.einsum("ij,ij->j", pooled, pooled), noise)
+                levels[place] = choose_level(
+                    penalty, information, effects, robust, 1.5 + len(self.columns) / 20
+                )
+        return levels

@@ -1,0 +1,243 @@
+"""The local fit, which turns the gradient of any function of a fit into an estimate with its errors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy import sparse, special
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.debiasing import Balancer
+from semiparsim.fitting.inputs import MeanFunction
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.recoding import Recoding
+from semiparsim.fitting.regression import additions
+from semiparsim.inference.influence import Estimate, Influence, Residuals
+from semiparsim.parallel import Workers
+from semiparsim.stats.blocks import blocks
+from semiparsim.terms.linear import Linear
+
+
+class Functions(NamedTuple):
+    """m smooth functions of a `MeanFunction`, with a row of each gradient for each."""
+
+    values: FloatArray
+    on_columns: FloatArray | sparse.csr_array  # in the coefficients, with the link held
+    on_link: FloatArray | None = None  # in the link's values at its knots
+    on_scale: FloatArray | None = None  # in the log of the outcome scale
+    sampling: FloatArray | sparse.csr_array | None = (
+        None  # (n, m): each row's part in the error of an average over rows
+    )
+
+
+@dataclass(frozen=True)
+class LocalFit:
+    """One Newton step from the `base` fit, in its own columns and in those that it left out.
+
+    Attributes
+    ----------
+    base : Linearization
+        An optimum on all columns, or on the selected ones.
+    wider : Linearization
+        The same predictor, with every column that the step fits exactly. Unless sparsity is assumed, that
+        is all of them.
+    """
+
+    base: Linearization
+    wider: Linearization
+    recoding: Recoding
+    workers: Workers
+
+    @classmethod
+    def of(cls, base: Linearization, recoding: Recoding, workers: Workers, *, sparse: bool) -> "LocalFit":
+        """Under sparsity, terms of several columns are still fitted exactly while they take half the rows."""
+        problem = base.problem
+        added = np.setdiff1d(problem.inside, base.columns)
+        if sparse:
+            sizes = problem.group_sizes[added]
+            ordered = added[np.lexsort((added, sizes))][np.count_nonzero(sizes == 1) :]
+            room = max(len(problem.x) // 2 - base.design.shape[1], 0)
+            added = ordered[~np.isin(problem.groups[ordered], problem.groups[ordered[room:]])]
+        if len(added) == 0:
+            return cls(base, base, recoding, workers)
+        shape = replace(base.index.shape, ridge=0.0)
+        terms = problem.with_index(
+            base.terms, np.concatenate([base.columns, added]), base.coefficients, shape=shape
+        )
+        levels = base.levels[: len(base.levels) - bool(base.index.shape.ridge)]
+        return cls(base, Linearization(problem, terms, levels), recoding, workers)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the step fits every column, and so assumes no sparsity."""
+        return len(self.wider.columns) == len(self.base.problem.inside)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the base fit has every column, so that it needs no step."""
+        return self.is_exact and self.wider is self.base
+
+    @cached_property
+    def mean(self) -> MeanFunction:
+        """The base fit in the user's units. The gradients of `Functions` are taken there."""
+        return self.mean_of(self.base)
+
+    def mean_of(self, fit: Linearization) -> MeanFunction:
+        """Any fit of the same problem in the user's units."""
+        problem, loss, coefficients = fit.problem, fit.problem.loss, fit.coefficients
+        coefficients[problem.outside] = cast(Linear, fit.terms[0]).coefficients
+        linear = np.isin(np.arange(len(coefficients)), problem.outside)
+        coefficients, spline = self.recoding.to_user(coefficients) * loss.scale, fit.index.link
+        return MeanFunction(
+            coefficients,
+            self.recoding.center,
+            linear,
+            spline.transformed(loss.shift, loss.scale),
+            loss.family,
+        )
+
+    def coefficients(self, columns: IntArray, sign: float = 1.0) -> Functions:
+        """The coefficients of `columns` on the outcome scale, with those inside the link times `sign`."""
+        linear = self.mean.linear[columns]
+        signs = np.where(linear, 1, sign)
+        values = signs * self.mean.coefficients[columns]
+        picks = sparse.csr_array(
+            (signs, columns, np.arange(len(columns) + 1)), (len(columns), len(self.mean.center))
+        )
+        return Functions(values, picks, on_scale=values * ~linear)
+
+    def estimate(self, functions: Functions) -> Estimate:
+        """The debiased values of `functions`, with their covariance."""
+        values, influence, units = self.debiased(functions)
+        estimate = self.base.problem.covariance.estimate(values, influence, self.residuals)
+        return replace(estimate, root=estimate.root * units)
+
+    def debiased(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray]:
+        """The values after the step, their influence functions, and the units that those are in.
+
+        With gradient g, Jacobian J and Hessian H, a function moves by ``g'H^-1 J'r``, and row i's influence
+        is ``g'H^-1 J_i r_i``. Under sparsity a `Balancer` then corrects those weights on the residuals.
+        """
+        fit, scale = self.wider, self.base.problem.loss.scale
+        on_columns, count = self.recoding.gradients(functions.on_columns), len(functions.values)
+        on_link = (
+            np.zeros((count, len(fit.index.link.knots))) if functions.on_link is None else functions.on_link
+        )
+        # Working with gradients of length 1 keeps extreme units from overflowing.
+        sizes = abs(on_columns).sum(axis=1) + np.abs(on_link).sum(axis=1)
+        sizes[sizes == 0] = 1
+        on_columns, units = sparse.diags_array(1 / sizes) @ on_columns, sizes * scale
+        on_scale = np.zeros(count) if functions.on_scale is None else functions.on_scale / units
+        gradients = self.in_parameters(on_columns, on_link / sizes[:, None])
+        gradients += np.outer(on_scale, self._scale_gradient[0])
+        steps, loadings = gradients @ self.step, self._loadings(gradients)
+        influence = Influence(fit.hat_root, loadings)
+        if not self.is_exact:
+            first = loadings.T @ fit.hat_root.T
+            tasks = [
+                (first[part], on_columns[part], on_scale[part]) for part in blocks(count, 16 * len(fit.root))
+            ]
+            shared = self._balancer, self._scale_gradient[1]
+            weights = np.vstack(self.workers.map(_balanced, shared, tasks, label="debiasing"))
+            weights[np.isnan(weights[:, 0])] = 0
+            steps += (weights - first) @ fit.remainders
+            influence = Influence(weights.T)
+        if functions.sampling is not None:
+            influence = replace(influence, sampling=functions.sampling @ sparse.diags_array(1 / units))
+        elif on_scale.any() and not fit.index.is_straight:
+            influence = replace(
+                influence, sampling=fit.index.spreads.sampling()[:, None], sampling_loadings=on_scale[None]
+            )
+        return functions.values + steps * units, influence, units
+
+    @property
+    def explained(self) -> IntArray:
+        """The columns of `wider` whose variance the others inflate a billion times."""
+        fit = self.wider
+        inflation = np.einsum("ij,ij->i", fit.factor, fit.factor) * np.maximum(np.diagonal(fit.gram), 1e-6)
+        of_columns = np.delete(inflation, fit.parts[-1].start + np.arange(len(fit.index.link.knots)))
+        return np.concatenate([fit.problem.outside, fit.columns])[of_columns > 1e9]
+
+    @cached_property
+    def omitted_squares(self) -> FloatArray:
+        """The expected square of each recoded coefficient that the step leaves at zero.
+
+        It is the square of the column's estimate, were it added, times the chance that it matters. That
+        chance is taken as a half where the squared t statistic is the largest that noise gives, 2 log p.
+        """
+        problem = self.base.problem
+        scores, errors, _ = additions(self.wider, problem.x)
+        squares, omitted = np.zeros(len(scores)), np.setdiff1d(problem.inside, self.wider.columns)
+        chances = special.expit(scores**2 / 2 - np.log(len(problem.inside)))
+        squares[omitted] = ((scores * np.where(scores == 0, 0, errors)) ** 2 * chances)[omitted]
+        return squares
+
+    def in_parameters(self, on_recoded: Any, on_link: FloatArray | None) -> FloatArray:
+        """Gradients in the parameters of `wider`, from those in the recoded coefficients and in the link."""
+        fit = self.wider
+        chosen = on_recoded[:, np.concatenate([fit.problem.outside, fit.columns])]
+        outside, inside = np.hsplit(
+            chosen.toarray() if sparse.issparse(chosen) else chosen, [len(fit.problem.outside)]
+        )
+        link = np.zeros((len(inside), len(fit.index.link.knots))) if on_link is None else on_link
+        return np.hstack([outside, link, inside])
+
+    @cached_property
+    def step(self) -> FloatArray:
+        """In the parameters of `wider`. An optimum of all columns stays where it is, within its bounds."""
+        return 0 * self.base.step if self.is_whole else self.wider.step
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """Those after the step."""
+        fit, loss = self.wider, self.base.problem.loss
+        return Residuals(
+            fit.remainders, fit.leverage, loss.weights, 1.0 if loss.is_binary else None, fit.hat_root
+        )
+
+    @cached_property
+    def prediction_root(self) -> FloatArray:
+        """A root of the mean squared error of the parameters of `wider`.
+
+        To their covariance it adds the bias that each penalty's prior expects (Nychka 1988).
+        """
+        fit = self.wider
+        influence = Influence(fit.hat_root, self._loadings(np.eye(len(fit.factor))))
+        pairs = zip(fit.levels, fit.penalties, strict=True)
+        biases = [
+            np.sqrt(level * fit.dispersion) * each.matrix @ fit.factor @ fit.factor.T for level, each in pairs
+        ]
+        return np.vstack([fit.problem.covariance.root(influence, self.residuals), *biases])
+
+    @cached_property
+    def _balancer(self) -> Balancer:
+        return Balancer.of(self.wider)
+
+    def _loadings(self, gradients: FloatArray) -> FloatArray:
+        """From the columns of the hat matrix's root to each function's weights on the residuals."""
+        loadings = (gradients @ self.wider.factor).T
+        return loadings if self._turn is None else self._turn @ (self._turn.T @ loadings)
+
+    @cached_property
+    def _turn(self) -> FloatArray | None:
+        """Only the base fit's parameters were iterated, so only they feel the exact Hessian."""
+        bend = self.base.bend()
+        if not bend.any() or self.base.problem.covariance.kind == "nonrobust":
+            return None
+        turn = self.wider.exact_turn(bend)
+        # A bend that would narrow an interval is as likely noise, and is not trusted.
+        return turn if self.base.index.is_straight else turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
+
+    @cached_property
+    def _scale_gradient(self) -> tuple[FloatArray, FloatArray]:
+        """Of the log of the outcome scale: in the parameters of `wider`, and in all recoded coefficients."""
+        fit = self.wider
+        on_link, on_columns = fit.index.scale_gradient(fit.problem.x)
+        on_columns[fit.problem.outside] = 0
+        return self.in_parameters(on_columns[None], on_link[None])[0], on_columns
+
+
+def _balanced(shared: tuple[Balancer, FloatArray], task: tuple[FloatArray, Any, FloatArray]) -> FloatArray:
+    (balancer, scale_gradient), (weights, on_columns, on_scale) = shared, task
+    return balancer.balanced(weights.copy(), np.outer(on_scale, scale_gradient) + on_columns)

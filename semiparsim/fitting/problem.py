@@ -1,0 +1,70 @@
+"""The default method's inputs on a standard scale, so that nothing it does depends on units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.inference.covariance import Covariance
+from semiparsim.losses.loss import Loss
+from semiparsim.terms.index import Index, Shape, straight_link
+from semiparsim.terms.linear import Linear
+from semiparsim.terms.term import Term
+
+Terms = tuple[Term, ...]  # the index comes last
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A loss and recoded columns."""
+
+    loss: Loss
+    covariance: Covariance
+    x: FloatArray
+    outside: IntArray  # the columns outside the link
+    inside: IntArray  # the columns that the index may use
+    forced: IntArray  # those of them that are never dropped or shrunk
+    groups: IntArray  # for each column, the first one of its term; a term is selected whole
+    discrete: BoolArray
+    shape: Shape
+
+    @cached_property
+    def group_sizes(self) -> IntArray:
+        """The number of columns in each column's term."""
+        return np.bincount(self.groups)[self.groups]
+
+    @cached_property
+    def optional(self) -> IntArray:
+        """The columns that selection may drop."""
+        return np.setdiff1d(self.inside, self.forced)
+
+    def take(self, columns: IntArray) -> FloatArray:
+        """The given columns, without a copy if they are adjacent."""
+        is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
+        return self.x[:, columns[0] : columns[-1] + 1] if is_run else self.x[:, columns]
+
+    def whole(self, columns: IntArray) -> IntArray:
+        """`columns` with the rest of their terms, and the forced ones."""
+        chosen = np.zeros(len(self.groups), dtype=bool)
+        chosen[self.groups[columns]] = chosen[self.groups[self.forced]] = True
+        return self.inside[chosen[self.groups[self.inside]]]
+
+    def constant(self) -> Terms:
+        """The terms of the best constant predictor."""
+        none, line = self.inside[:0], straight_link(self.loss.level)
+        index = Index(self.take(none), none, self.discrete[none], np.zeros(0), line, self.shape, self.loss)
+        return Linear(self.take(self.outside), np.zeros(len(self.outside))), index
+
+    def with_index(self, terms: Terms, columns: IntArray, coefficients: FloatArray, **changes: Any) -> Terms:
+        """`terms` with the index on other `columns`. There is one of `coefficients` for every column."""
+        index = replace(
+            cast(Index, terms[-1]),
+            x=self.take(columns),
+            columns=columns,
+            discrete=self.discrete[columns],
+            coefficients=coefficients[columns],
+            **changes,
+        )
+        return *terms[:-1], index

@@ -1,0 +1,151 @@
+"""Fit from several starts, and keep the best optimum."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from semiparsim._typing import FloatArray
+from semiparsim.fitting.comparison import is_better
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.selection import SHORTLIST, beats, select, with_masked_column
+from semiparsim.fitting.solver import fit_link, fit_straight, refit
+from semiparsim.losses.family import Family
+from semiparsim.losses.loss import Loss
+from semiparsim.stats.lasso import LassoProblem
+from semiparsim.stats.second_order import second_order_direction
+
+_START_SIZE = 12
+_HEAVY_KURTOSIS = 7
+
+
+class Found(NamedTuple):
+    """An optimum, and the name of the start that led to it."""
+
+    fit: Linearization
+    start: str
+
+
+def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
+    """Fit all columns. The optimum next to the linear fit stands unless another start does clearly better."""
+    if problem.shape.df == 2:
+        return Found(fit_straight(problem, problem.inside, tolerance=1e-14), "linear")
+    straight = fit_straight(problem, problem.inside, tolerance=1)
+    best = Found(refit(_started(straight, straight.coefficients), problem.inside, 0.5), "linear")
+    for name, direction in (others | {"second-order": _second_order(problem)}).items():
+        start = _started(straight, direction)
+        if _is_promising(start, best.fit):
+            # A search over all directions gains about 2 a column from noise alone.
+            candidate = refit(start, problem.inside, 0.5)
+            if is_better(candidate, best.fit, 2 * len(problem.inside)):
+                best = Found(candidate, name)
+    return best._replace(fit=_finished(best.fit))
+
+
+def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
+    """Select columns. Under heavy-tailed noise, search again and keep those that the outcome's ranks need.
+
+    The ranks only name columns. Estimating from them would change what is estimated whenever one index is
+    only an approximation.
+    """
+    found = _select_from_starts(problem, pilot)
+    squares = found.fit.residuals**2 / problem.loss.weights
+    if not problem.loss.is_binary and np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2:
+        ranked = _select_from_starts(_on_ranks(problem), pilot).fit
+        if not np.isin(ranked.columns, found.fit.columns).all():
+            problem = replace(problem, forced=ranked.columns)
+            found = Found(_select_from_starts(problem, ranked.coefficients).fit, "ranks")
+    return found._replace(fit=_finished(with_masked_column(found.fit)))
+
+
+def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
+    straight = fit_straight(problem, problem.forced, tolerance=1)
+    best = None
+    for name, direction in _sparse_starts(straight, pilot):
+        start = _started(straight, direction)
+        if best is None or _is_promising(start, best.fit):
+            candidate = select(refit(start, start.columns, tolerance=1, steps=1))
+            if best is None or beats(candidate, best.fit):
+                best = Found(candidate, name)
+    assert best is not None
+    return best
+
+
+def _sparse_starts(straight: Linearization, pilot: FloatArray) -> Iterator[tuple[str, FloatArray]]:
+    """The first columns of a lasso on the residuals of `straight`, and the largest of the other starts."""
+    problem, n = straight.problem, len(straight.root)
+    size = min(_START_SIZE, max(2, n // 10))
+    strength = np.abs((straight.root * straight.residuals) @ problem.x)[problem.inside]
+    shortlist = problem.inside[np.argsort(-strength)[: 4 * SHORTLIST]]
+    lasso = LassoProblem(problem.x[:, shortlist] * straight.root[:, None])
+    direction = straight.coefficients
+    direction[shortlist] += lasso.path(straight.residuals, np.zeros(1), size)[0]
+    yield "lasso", direction
+    for name, direction in [("pilot", pilot), ("second-order", _second_order(problem))]:
+        yield name, np.where(np.abs(direction) >= np.sort(np.abs(direction))[-size:][0], direction, 0)
+
+
+def _second_order(problem: Problem) -> FloatArray:
+    direction, loss = np.zeros(problem.x.shape[1]), problem.loss
+    direction[problem.inside] = second_order_direction(problem.take(problem.inside), loss.y, loss.weights)
+    return direction
+
+
+def _is_promising(start: Linearization, best: Linearization) -> bool:
+    """Whether `start` fits better than `best`, or points somewhere new and explains a fair part as much."""
+    if not start.index.u.any():
+        return False
+    loss = best.problem.loss
+    null, new, old = (
+        loss.rows(each).sum()
+        for each in (
+            best.predictor - best.index.value + best.index.value.mean(),
+            start.predictor,
+            best.predictor,
+        )
+    )
+    is_near = best.index.u.any() and abs(np.corrcoef(start.index.u, best.index.u)[0, 1]) > 0.9
+    return bool(null - new > (1 if is_near else 0.3) * (null - old))
+
+
+def _started(straight: Linearization, direction: FloatArray) -> Linearization:
+    """The link for `direction`."""
+    return _with_best_turn(fit_link(straight, direction, straight.problem.shape))
+
+
+def _with_best_turn(held: Linearization) -> Linearization:
+    """Let the link turn, if that is clearly better for the direction that `held` has.
+
+    Were the direction free, dummies could run off until the index fell into islands under a wavy link.
+    """
+    if (
+        held.index.shape.monotone is not None
+        or held.bounded_step(held.factor)[1] > held.gradient @ held.step - held.dispersion
+    ):
+        return held
+    return _with_best(held, monotone=False)
+
+
+def _with_best(held: Linearization, **freedom: bool) -> Linearization:
+    shape = replace(held.index.shape, **freedom)
+    freer = refit(held, held.columns, tolerance=1, steps=4, shape=shape, is_held=True)
+    return freer if is_better(freer, held, 2 * max(freer.link_df - held.link_df, 0)) else held
+
+
+def _finished(fit: Linearization) -> Linearization:
+    """Converge, with a turn or curved tails if they are clearly better."""
+    if not fit.index.is_straight:
+        held = refit(fit, fit.columns, tolerance=1, steps=4, is_held=True)
+        fit = _with_best(_with_best_turn(held), curved_tails=True)
+    return refit(fit, fit.columns, tolerance=0.01)
+
+
+def _on_ranks(problem: Problem) -> Problem:
+    """The same columns, with the outcome's normal scores."""
+    weights, codes = problem.loss.weights, np.unique(problem.loss.y, return_inverse=True)[1]
+    shares = np.bincount(codes, weights) / weights.sum()
+    scores = special.ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-9, 1 - 1e-9))[codes]
+    return replace(problem, loss=Loss.of(scores, weights, Family()))

@@ -1,0 +1,136 @@
+"""Choose the columns: a lasso proposes, robust tests prune, and the solver refits."""
+
+import numpy as np
+from scipy import special
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.comparison import column_price, is_better
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.regression import additions, given_other_terms, jacobian
+from semiparsim.fitting.solver import STEPS, refit
+from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.stats.lasso import LassoProblem
+from semiparsim.stats.projection import inverse_gram, partial_out
+
+SHORTLIST = 250
+_OUTLIER = 5.0  # standard deviations
+
+
+def select(fit: Linearization) -> Linearization:
+    """Propose, prune and refit from `fit` until a set of columns comes up again."""
+    seen: list[list[int]] = []
+    while len(seen) < STEPS / 4:
+        columns, coefficients = _prune(fit, np.union1d(fit.columns, _propose(fit)))
+        if columns.tolist() in seen:
+            break
+        trial = refit(fit, columns, tolerance=1, steps=6, coefficients=coefficients)
+        if seen and beats(fit, trial):
+            break
+        fit = trial
+        seen.append(columns.tolist())
+    return fit
+
+
+def beats(challenger: Linearization, holder: Linearization) -> bool:
+    """`is_better`, with each further term priced beyond the 2 a column that leaving out rows charges."""
+    prices = [
+        _prices(fit, fit.columns) / fit.problem.group_sizes[fit.columns] - 2 for fit in (challenger, holder)
+    ]
+    return is_better(challenger, holder, prices[0].sum() - prices[1].sum())
+
+
+def with_masked_column(fit: Linearization) -> Linearization:
+    """Add a column whose own outliers hide it from the linearised model, if there is one.
+
+    Such rows land on a flat end of the link, and so seem to say that the column does nothing.
+    """
+    problem, x = fit.problem, fit.problem.x
+    wild = (
+        (np.maximum(x.max(axis=0), -x.min(axis=0)) > _OUTLIER)
+        & ~problem.discrete
+        & (problem.group_sizes == 1)
+    )
+    candidates = np.setdiff1d(problem.optional[wild[problem.optional]], fit.columns)
+    if len(candidates) == 0:
+        return fit
+    scores, errors, _ = additions(fit, x[:, candidates].clip(-_OUTLIER / 2, _OUTLIER / 2))
+    best = np.abs(scores).argmax()
+    if scores[best] ** 2 < 0.7 * column_price(problem):
+        return fit
+    coefficients = fit.coefficients
+    coefficients[candidates[best]] = scores[best] * errors[best]
+    trial = select(refit(fit, np.union1d(fit.columns, candidates[[best]]), 1, 6, coefficients=coefficients))
+    return fit if beats(fit, trial) else trial
+
+
+def _prices(fit: Linearization, columns: IntArray) -> FloatArray:
+    """The chi-squared statistic that the term of each of `columns` needs: as rare as a column's price."""
+    return special.chdtri(fit.problem.group_sizes[columns], special.chdtrc(1, column_price(fit.problem)))
+
+
+def _propose(fit: Linearization) -> IntArray:
+    """The columns that a lasso adds when the current ones are free, and whole terms by their score tests."""
+    problem, (n, p) = fit.problem, fit.problem.x.shape
+    squares = np.zeros(p)
+    others = np.setdiff1d(problem.optional, fit.columns)
+    squares[others] = additions(fit, problem.x).scores[others] ** 2
+    sizes, threshold = problem.group_sizes, np.log(len(problem.inside))
+    room = n // 4 - np.isin(fit.columns, problem.optional).sum()
+
+    several = others[sizes[others] > 1]
+    strength = np.bincount(problem.groups, squares)[problem.groups[several]] / _prices(fit, several)
+    several = several[np.lexsort((several, -strength))][: np.count_nonzero(strength > 1)]
+    several = problem.whole(several[: max(room, 0)])
+
+    squares[sizes > 1] = 0
+    shortlist = np.sort(np.argsort(-squares)[: min(SHORTLIST, np.count_nonzero(squares > threshold / 4))])
+    if len(shortlist) == 0 or room < 1:
+        return several
+    design = jacobian(fit, problem.take(shortlist))
+    design /= partial_out(fit.hat_root, design)
+    path = LassoProblem(design).path(fit.remainders, np.sqrt([threshold * fit.dispersion]) / n, room)
+    return np.union1d(several, shortlist[path[0] != 0])
+
+
+def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]:
+    """The columns and all coefficients left once each term passes the usual and the robust Wald test."""
+    problem, n = fit.problem, len(fit.root)
+    design, residuals = given_other_terms(fit, columns)
+    target = residuals + design @ fit.coefficients[columns]
+    inverse = inverse_gram(design.T @ design + fit.index.shape.ridge * np.eye(len(columns)))
+    estimates, kept = inverse @ (target @ design), np.arange(len(columns))
+    prices = np.where(np.isin(columns, problem.forced), 1e-300, _prices(fit, columns))
+    unexplained, others = np.sum((target - design @ estimates) ** 2), fit.df - len(fit.columns) + 1
+    groups, sizes = problem.groups[columns], problem.group_sizes[columns]
+    while len(kept):
+        noise = 1.0 if problem.loss.is_binary else max(unexplained, 1e-22) / max(n - len(kept) - others, 1)
+        variances = np.diagonal(inverse) * noise
+        statistics = estimates**2 / variances
+        for group in np.unique(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1)]):
+            own = groups[kept] == group
+            statistics[own] = estimates[own] @ np.linalg.solve(inverse[own][:, own], estimates[own]) / noise
+        strength = (statistics + 1e-200) / prices[kept]
+        if strength.min() > 1:
+            robust = _robust_variances(fit, design[:, kept], inverse, target - design[:, kept] @ estimates)
+            inflation = np.bincount(groups[kept], robust / variances)[groups[kept]] / sizes[kept]
+            if (strength := strength / np.maximum(inflation, 1)).min() > 1:
+                break
+        for column in kept[groups[kept] == groups[kept[strength.argmin()]]]:  # sweep it out
+            rest, place = kept != column, np.searchsorted(kept, column)
+            shift = inverse[rest, place] / inverse[place, place]
+            unexplained += estimates[place] ** 2 / inverse[place, place]
+            estimates = estimates[rest] - shift * estimates[place]
+            inverse = inverse[rest][:, rest] - np.outer(shift, inverse[place, rest])
+            kept = kept[rest]
+    coefficients = np.zeros(problem.x.shape[1])
+    coefficients[columns[kept]] = estimates
+    return columns[kept], coefficients
+
+
+def _robust_variances(
+    fit: Linearization, design: FloatArray, inverse: FloatArray, residuals: FloatArray
+) -> FloatArray:
+    weights = design @ inverse
+    leverage = np.minimum(np.einsum("ij,ij->i", weights, design), MOST_LEVERAGE)
+    pooled = fit.problem.covariance.pool(weights * (residuals / (1 - leverage))[:, None])
+    return np.einsum("ij,ij->j", pooled, pooled)

@@ -1,0 +1,78 @@
+"""The one solver: penalised Newton steps in the parameters of all terms."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.problem import Problem, Terms
+from semiparsim.terms.index import Shape, straight_link
+
+STEPS = 40
+
+
+def solve(problem: Problem, terms: Terms, tolerance: float, steps: int = STEPS) -> Linearization:
+    """Descend from `terms` until the step left has a squared length of `tolerance` standard errors.
+
+    The first steps are Gauss-Newton's, which are safe far from the optimum. The later ones use the exact
+    Hessian, which converges where the model is wrong too. Knots follow the index. Penalties are chosen
+    anew until the fit settles, and then held, so that they cannot cycle.
+    """
+    fit = Linearization(problem, tuple(term.adapted() for term in terms))
+    for done in range(steps):
+        step, gain = fit.bounded_step(fit.factor)
+        if gain < tolerance * fit.dispersion:
+            break
+        if done > 2:
+            step = fit.bounded_step(fit.factor @ fit.exact_turn(fit.bend()))[0]
+        if (moved := _descend(fit, step)) is None:
+            break
+        is_settled = gain < fit.dispersion or done > STEPS / 4
+        fit = Linearization(
+            problem, tuple(term.adapted() for term in moved), fit.levels if is_settled else None
+        )
+    return fit
+
+
+def has_converged(fit: Linearization) -> bool:
+    """Whether the step still left is shorter than a standard error."""
+    return fit.bounded_step(fit.factor)[1] < fit.dispersion
+
+
+def fit_straight(problem: Problem, columns: IntArray, tolerance: float = 1e-3) -> Linearization:
+    """The generalised linear model on `columns`, and on those outside the link."""
+    zeros, shape = np.zeros(problem.x.shape[1]), replace(problem.shape, df=2)
+    return solve(problem, problem.with_index(problem.constant(), columns, zeros, shape=shape), tolerance)
+
+
+def fit_link(near: Linearization, direction: FloatArray, shape: Shape) -> Linearization:
+    """Fit the link and the other terms for an index with this `direction`, at any scale or sign."""
+    problem = near.problem
+    columns = problem.whole(np.flatnonzero(direction))
+    u, weights = problem.take(columns) @ direction[columns], near.root**2
+    target = weights * near.index.value + near.root * near.residuals
+    centered = u - np.average(u, weights=weights)
+    slope = centered @ target / (weights @ centered**2 or 1)
+    line = straight_link((target.sum() - slope * weights @ u) / weights.sum())
+    terms = problem.with_index(near.terms, columns, slope * direction, link=line, shape=shape, is_held=True)
+    return solve(problem, terms, tolerance=1, steps=4)
+
+
+def refit(
+    fit: Linearization, columns: IntArray, tolerance: float, steps: int = STEPS, **changes: Any
+) -> Linearization:
+    """Go on from `fit` with the index on `columns`, and any other `changes` to it."""
+    changes = {"coefficients": fit.coefficients, "is_held": False, **changes}
+    return solve(fit.problem, fit.problem.with_index(fit.terms, columns, **changes), tolerance, steps)
+
+
+def _descend(fit: Linearization, step: FloatArray) -> Terms | None:
+    """The terms after the longest part of `step` that lowers the penalised loss."""
+    now = fit.objective(fit.terms, 0 * step)
+    for size in 0.4 ** np.arange(6):
+        moved = fit.moved(size * step)
+        if fit.objective(moved, size * step) < now + 1e-12 * abs(now):
+            return moved
+    return None

@@ -1,0 +1,155 @@
+"""What a fit keeps of its rows, so that any function of it can be given errors later."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.local import Functions, LocalFit
+from semiparsim.fitting.refined import refine, standard_problem
+from semiparsim.identification.aliasing import find_span
+from semiparsim.identification.design import undetermined
+from semiparsim.inference.influence import Estimate
+from semiparsim.terms.index import Shape
+
+# From a resample's local fit, its weights on all rows, and the columns that it leaves undetermined.
+Statistic = Callable[[LocalFit, Inputs, IntArray], FloatArray]
+
+
+class Quantities(Protocol):
+    """Smooth functions of a fit."""
+
+    def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        """Their values and gradients at ``local.mean``."""
+
+    def touching(self, columns: IntArray) -> BoolArray:
+        """Which of them need one of `columns`."""
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Those of `columns`, on the outcome scale."""
+
+    columns: IntArray
+    signed_as: FloatArray | None = None  # where a turn leaves the sign to chance, an index to agree with
+
+    def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        is_flipped = self.signed_as is not None and self.signed_as @ local.mean.index(inputs.exog) < 0
+        return local.coefficients(self.columns, -1.0 if is_flipped else 1.0)
+
+    def touching(self, columns: IntArray) -> BoolArray:
+        return np.isin(self.columns, columns)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The fit from which the Newton step starts, in the user's units."""
+
+    mean: MeanFunction
+    columns: IntArray  # those of the index
+    shape: Shape
+    levels: tuple[float, ...]  # of the penalties; none lets the data choose them again
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """The bootstrap's options."""
+
+    draws: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class RowState:
+    """The rows, the options and the optimum. All else follows from them."""
+
+    inputs: Inputs
+    settings: Settings
+    optimum: Optimum
+    resampling: Resampling | None = None
+
+    @classmethod
+    def of(
+        cls, local: LocalFit, inputs: Inputs, settings: Settings, resampling: Resampling | None
+    ) -> "RowState":
+        """The state of a fresh fit, whose local fit is at hand."""
+        base = local.base
+        state = cls(
+            inputs,
+            settings,
+            Optimum(local.mean, base.columns, base.index.shape, tuple(base.levels)),
+            resampling,
+        )
+        vars(state)["local"] = local
+        return state
+
+    @cached_property
+    def local(self) -> LocalFit:
+        """The local fit; for results that were saved, it is built again from the optimum."""
+        mean, columns, shape = self.optimum.mean, self.optimum.columns, self.optimum.shape
+        problem, recoding = standard_problem(self.inputs, self.settings)
+        loss, (linear, *others) = problem.loss, problem.constant()
+        coefficients = recoding.from_user(mean.coefficients) / loss.scale
+        link = mean.spline.transformed(-loss.shift / loss.scale, 1 / loss.scale)
+        terms = (linear.moved(coefficients[problem.outside]), *others)
+        terms = problem.with_index(terms, columns, coefficients, link=link, shape=shape)
+        base = Linearization(problem, terms, self.optimum.levels)
+        return LocalFit.of(
+            base, recoding, self.settings.workers, sparse=self.settings.assumes_sparsity(self.inputs)
+        )
+
+    def estimate(self, quantities: Quantities) -> Estimate:
+        """The debiased `quantities`, with errors from their influence functions or from the bootstrap."""
+        estimate = self.local.estimate(quantities(self.local, self.inputs))
+        if self.resampling is None:
+            return estimate
+        draws = self.replicates(
+            lambda local, inputs, lost: np.where(
+                quantities.touching(lost), np.nan, local.debiased(quantities(local, inputs))[0]
+            )
+        )
+        return replace(estimate, root=Estimate.root_of_draws(draws))
+
+    def replicates(self, statistic: Statistic) -> FloatArray:
+        """`statistic` of a whole new fit to each resample of the rows or clusters (Efron 1979)."""
+        assert self.resampling is not None
+        seeds = np.random.SeedSequence(self.resampling.seed).spawn(self.resampling.draws)
+        shared = replace(self), statistic  # a copy, without the local fit
+        return np.array(
+            self.settings.workers.map(_replicate, shared, seeds, label="bootstrap", prefer="processes")
+        )
+
+
+def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence) -> FloatArray:
+    """A row drawn twice gets twice its weight, so that leaving it out leaves out both copies."""
+    state, statistic = shared
+    inputs, rng = state.inputs, np.random.default_rng(seed)
+    units = inputs.covariance.groups[0] if inputs.covariance.groups else np.arange(len(inputs.endog))
+    while True:  # until the outcome varies
+        weights = (
+            inputs.weights
+            * np.bincount(rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1)[
+                units
+            ]
+        )
+        if np.ptp(inputs.endog[weights > 0]) > 0:
+            break
+    drawn = inputs.reweighted(weights)
+    span = find_span(drawn.exog, np.flatnonzero(inputs.usable))
+    drawn = replace(
+        drawn,
+        usable=np.isin(np.arange(len(inputs.usable)), span.columns),
+        may_separate=not inputs.family.is_linear,
+    )
+    settings = replace(
+        state.settings, select=state.settings.assumes_sparsity(inputs) or state.settings.select
+    )
+    if settings.select is None and settings.assumes_sparsity(drawn):
+        settings = replace(settings, select=False)
+    local = refine(drawn, state.optimum.mean.coefficients * ~inputs.linear, settings).local
+    return statistic(local, replace(inputs, weights=weights), np.array(undetermined(span), dtype=int))

@@ -1,0 +1,11 @@
+"""Work on a large matrix a block at a time."""
+
+from collections.abc import Iterator
+
+_BLOCK_CELLS = 2**19
+
+
+def blocks(length: int, width: int) -> Iterator[slice]:
+    """Slices of one side of a matrix, small enough that temporaries stay in cache."""
+    step = max(16, _BLOCK_CELLS // max(width, 1))
+    return (slice(first, first + step) for first in range(0, length, step))

@@ -1,0 +1,1 @@
+"""The summands of the predictor. Each gives its value on the rows, and its linearisation."""

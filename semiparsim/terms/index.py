@@ -1,0 +1,214 @@
+"""The index and its link: ``m(x'b)``, with m a penalised natural cubic spline."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.losses.loss import Loss
+from semiparsim.stats.spline import Spline
+from semiparsim.terms.scale import TAIL_SHARE, Spreads
+from semiparsim.terms.term import Penalty, Term
+
+MOST_KNOTS = 16
+# The link's roughness has a prior deviation of at least this many times the link's own spread.
+_LEAST_ROUGHNESS = 3.5
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the link may look like."""
+
+    df: float | None = None  # with the intercept; None lets the data choose, and 2 is a line
+    monotone: bool | None = None  # None: monotone, until a turn is clearly better
+    curved_tails: bool = False  # whether the knots reach beyond the inner range of the index
+    ridge: float = 0.0  # on the coefficients, which keeps them finite if they separate the outcome
+
+
+@dataclass(frozen=True)
+class Index(Term):
+    """Its parameters are the link's values at the knots, then the coefficients.
+
+    `adapted` puts the coefficients on the outcome scale. A straight link has two knots and a slope of 1.
+    """
+
+    x: FloatArray
+    columns: IntArray  # where those of x are among all columns
+    discrete: BoolArray
+    coefficients: FloatArray
+    link: Spline
+    shape: Shape
+    loss: Loss
+    is_held: bool = False  # whether the direction is given, so that only the link has parameters
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return len(self.link.knots) + self._free.shape[1]
+
+    @property
+    def _free(self) -> FloatArray:
+        return self.x[:, :0] if self.is_held else self.x
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether the link has no curves at all."""
+        return len(self.link.knots) == 2
+
+    @cached_property
+    def u(self) -> FloatArray:
+        """The index of each row."""
+        return self.x @ self.coefficients
+
+    @cached_property
+    def value(self) -> FloatArray:
+        return self.link(self.u)
+
+    @cached_property
+    def slope(self) -> FloatArray:
+        """The link's derivative at each row."""
+        return self.link(self.u, 1)
+
+    def linearize(self, out: FloatArray) -> None:
+        knots = len(self.link.knots)
+        out[:, :knots] = self.link.basis(self.u)
+        np.multiply(self._free, self.slope[:, None], out=out[:, knots:])
+
+    def moved(self, step: FloatArray) -> Self:
+        knots = len(self.link.knots)
+        link = self.link.with_values(self.link.values + step[:knots])
+        return replace(
+            self, link=link, coefficients=self.coefficients + (0 if self.is_held else step[knots:])
+        )
+
+    def adapted(self) -> Self:
+        """Place the knots anew, and rescale the index to the outcome scale."""
+        knots = self._placed_knots()
+        if knots is None:  # the link's secant
+            low, high = self.link.knots[[0, -1]] * self.link.unit
+            slope = (self.link.values[-1] - self.link.values[0]) / (high - low)
+            line = straight_link(self.link.values[0] - slope * low)
+            return replace(self, coefficients=self.coefficients * slope, link=line)
+        span = self.inner_range[1] - self.inner_range[0]
+        link = Spline.through(knots, self.link(knots), span)
+        ratio = self._spreads(link).ratio
+        moved = replace(
+            self, coefficients=self.coefficients * ratio, link=link.with_values(link.values, span * ratio)
+        )
+        vars(moved).update(u=self.u * ratio, inner_range=np.sort(self.inner_range * ratio))
+        return moved
+
+    def penalties(self) -> list[Penalty]:
+        found = []
+        if not self.is_straight:
+            roughness = self.link.maps[1]
+            matrix = np.zeros((len(roughness), self.size))
+            matrix[:, : roughness.shape[1]] = roughness
+            df = None if self.shape.df is None else self.shape.df - 2
+            found.append(Penalty(matrix, roughness @ self.link.values, df=df, most_level=self._most_level))
+        if self.shape.ridge:
+            matrix = np.eye(len(self.coefficients), self.size, len(self.link.knots))
+            matrix += np.outer(self.coefficients, np.concatenate(self.scale_gradient(self._free)))
+            found.append(Penalty(matrix, self.coefficients, level=self.shape.ridge))
+        return found
+
+    def gauge(self) -> FloatArray | None:
+        """A line keeps its slope. Otherwise the index keeps its spread, which the link could undo."""
+        if self.is_held:
+            return None
+        if self.is_straight:
+            return np.concatenate([[-1.0, 1.0], np.zeros(len(self.coefficients))])
+        return np.concatenate([np.zeros(len(self.link.knots)), self._scale_gradients[0] @ self.x])
+
+    def bounds(self) -> tuple[FloatArray, FloatArray] | None:
+        """The Bernstein coefficients of the link's derivative, between which the derivative lies."""
+        if self.shape.monotone is False or self.is_straight:
+            return None
+        link = self.link
+        slopes = link.basis(link.knots * link.unit, 1)
+        middles = slopes[:-1] + np.diff(link.knots)[:, None] / 2 * link.maps[0][:-1] / link.unit
+        matrix = np.vstack([slopes, middles])
+        return np.pad(matrix, [(0, 0), (0, self._free.shape[1])]), matrix @ link.values
+
+    def bend(self, scores: FloatArray) -> FloatArray | None:
+        if self.is_straight or self.is_held:
+            return None
+        across = (self.link.basis(self.u, 1) * scores[:, None]).T @ self.x
+        within = (self.x * (scores * self.link(self.u, 2))[:, None]).T @ self.x
+        return np.block([[np.zeros((len(across),) * 2), across], [across.T, within]])
+
+    def scale_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The gradient of the log of the outcome scale in the link's values, and in coefficients of `x`."""
+        if self.is_straight:
+            return np.array([-0.5, 0.5]), np.zeros(x.shape[1])
+        on_index, on_link = self._scale_gradients
+        return on_link @ self.link.basis(self.u), (on_link * self.slope - on_index) @ x
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        """Of the index and the link."""
+        return self._spreads(self.link)
+
+    @cached_property
+    def inner_range(self) -> FloatArray:
+        """The least and greatest index of the rows that are not in a tail; of all rows if those are equal."""
+        ordered, levels = self._distribution
+        inner = ordered[np.abs(levels - 0.5) < 0.5 - TAIL_SHARE + 1e-9]
+        is_wide = len(inner) and inner[-1] - inner[0] > 1e-6 * (ordered[-1] - ordered[0])
+        return (inner if is_wide else ordered)[[0, -1]]
+
+    @cached_property
+    def _distribution(self) -> tuple[FloatArray, FloatArray]:
+        """The sorted index, with each row at the middle of its weight, so that negating it mirrors both."""
+        weights = self.loss.weights
+        order = np.argsort(self.u)
+        cumulative = np.cumsum(weights[order])
+        return self.u[order], (cumulative - weights[order] / 2) / cumulative[-1]
+
+    @cached_property
+    def _scale_gradients(self) -> FloatArray:
+        return self.spreads.gradients()
+
+    def _spreads(self, link: Spline) -> Spreads:
+        low, high = self.inner_range
+        clipped = self.u.clip(low, high)
+        inner = np.abs(clipped - self.u) <= 1e-9 * (high - low)
+        return Spreads(np.array([clipped, link(clipped)]), self.loss.weights, inner, self.loss.family)
+
+    def _most_level(self, noise: float) -> float:
+        """The penalty under which curves are likely in proportion to the signal, net of what noise gives.
+
+        A faint curve is thus partly fitted and not tested away, while pure noise keeps a straight link.
+        """
+        signal = (self.spreads.squares[1] - len(self.coefficients) * noise) / self.spreads.masses.sum()
+        return noise / (_LEAST_ROUGHNESS**2 * signal) if signal > 0 else np.inf
+
+    def _placed_knots(self) -> FloatArray | None:
+        """Knots between the quantiles and an even grid, which keeps ties apart. None for a line."""
+        if self.shape.df == 2 or not self.coefficients.any():
+            return None
+        n, used = len(self.x), self.coefficients != 0
+        ordered, levels = self._distribution
+        count = min(MOST_KNOTS, n // 16 + 4, (n - used.sum()) // 5)
+        if self.discrete[used].all():  # its few values must pin down both the direction and the link
+            cells = 1 + np.count_nonzero(np.diff(ordered) > 1e-9 * (ordered[-1] - ordered[0]))
+            count = min(count, cells if used.sum() == 1 else (cells - used.sum()) // 2)
+        if count < 3:
+            return None
+        even = np.linspace(0, 1, max(count, int(self.shape.df or 0) + 2))
+        low, high = self.inner_range
+        quantiles = np.interp(TAIL_SHARE + (1 - 2 * TAIL_SHARE) * even, levels, ordered).clip(low, high)
+        knots = 0.7 * quantiles + 0.3 * (low + (high - low) * even)
+        if not self.shape.curved_tails:
+            return knots
+        below, above = (
+            np.arange(1, 4) / 3 * reach if reach > TAIL_SHARE * (high - low) else np.zeros(0)
+            for reach in (knots[0] - ordered[0], ordered[-1] - knots[-1])
+        )
+        return np.concatenate([knots[0] - below[::-1], knots, knots[-1] + above])
+
+
+def straight_link(level: float) -> Spline:
+    """The line of slope 1 with this value at zero."""
+    return Spline(np.array([-1.0, 1.0]), level + np.array([-1.0, 1.0]), np.zeros(2))

@@ -1,0 +1,59 @@
+"""What the solver asks of a summand of the predictor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from semiparsim._typing import FloatArray
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``level * |values + matrix @ step|^2``, for a step in one term's parameters."""
+
+    matrix: FloatArray
+    values: FloatArray
+    level: float | None = None  # None lets the data choose
+    df: float | None = None  # the degrees of freedom to leave, if the user has fixed them
+    most_level: Callable[[float], float] = lambda noise: np.inf  # the data's choice stops here
+
+
+class Term(ABC):
+    """A summand of the predictor, at given parameters. The defaults suit one that is linear in them."""
+
+    size = 0  # the number of parameters
+
+    @property
+    @abstractmethod
+    def value(self) -> FloatArray:
+        """Its value on each row."""
+
+    def linearize(self, out: FloatArray) -> None:  # noqa: B027 (a term may have no parameters)
+        """Write the derivative of `value` in each parameter to the columns of `out`."""
+
+    def moved(self, step: FloatArray) -> Self:
+        """The term with `step` added to its parameters."""
+        return self
+
+    def adapted(self) -> Self:
+        """The same function, in the parameters that suit it best."""
+        return self
+
+    def penalties(self) -> list[Penalty]:
+        """What keeps it smooth or finite."""
+        return []
+
+    def gauge(self) -> FloatArray | None:
+        """If one direction of the parameters is redundant, a vector to which steps must be orthogonal."""
+        return None
+
+    def bounds(self) -> tuple[FloatArray, FloatArray] | None:
+        """A matrix and values, if steps must keep ``values + matrix @ step`` from being negative."""
+        return None
+
+    def bend(self, scores: FloatArray) -> FloatArray | None:
+        """The second derivatives of ``scores @ value`` in the parameters; None if they are zero."""
+        return None
