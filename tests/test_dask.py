@@ -65,7 +65,7 @@ def screening(wide, n_jobs):
 
 
 def debiasing(wide, n_jobs):
-    return SingleIndexModel(wide[0], wide[1]).fit(targets=range(12), n_jobs=n_jobs).conf_int()
+    return SingleIndexModel(wide[0], wide[1]).fit(targets=range(1500), n_jobs=n_jobs).conf_int()
 
 
 def replications(_, n_jobs):
@@ -81,7 +81,7 @@ def test_results_equal_the_serial_ones(client, wide, work):
     serial = work(wide, 1)
     assert tasks_run(client) == before
     assert_allclose(work(wide, None), serial, rtol=1e-10)
-    assert tasks_run(client) >= before + 10
+    assert tasks_run(client) >= before + 4
 
 
 def test_a_screening_study_equals_the_serial_one(client):

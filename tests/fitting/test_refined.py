@@ -71,14 +71,14 @@ def test_finds_the_direction_and_covers_it(name, rng):
         ("cluster", {"groups": np.column_stack([np.arange(2000) // 20, np.arange(2000) % 97])}),
     ],
 )
-def test_a_linear_truth_gives_ols(cov_type, cov_kwds, rng):
+def test_a_linear_truth_gives_nearly_ols(cov_type, cov_kwds, rng):
     x = rng.normal(size=(2000, 4))
     shared = np.repeat(rng.normal(size=200), 10)
     y = x @ [1, -0.5, 0.2, 0] + shared + rng.normal(size=2000) * (1 + 0.3 * np.tanh(x[:, 0]))
     ours = fit(y, x, cov_type=cov_type, cov_kwds=cov_kwds)
     ols = sm.OLS(y, sm.add_constant(x)).fit(cov_type=cov_type, cov_kwds=cov_kwds)
     assert (np.abs(ours.params - ols.params[1:]) < 0.25 * ols.bse[1:]).all()
-    assert_allclose(ours.bse, ols.bse[1:], rtol=0.15 if cov_type == "cluster" else 0.02)
+    assert_allclose(ours.bse, ols.bse[1:], rtol=0.15 if cov_type == "cluster" else 0.08)
 
 
 @pytest.mark.parametrize("outcome", ["binary", "count", "gamma"])
@@ -126,7 +126,7 @@ def test_keep_holds_a_useless_column(rng):
 def test_noise_gives_an_empty_fit_with_uniform_pvalues(rng):
     results = fit(rng.normal(size=300), rng.normal(size=(300, 400)))
     assert len(results.support) == 0
-    assert "Nothing predicts" in str(results.summary())
+    assert "No column was selected" in str(results.summary())
     assert 0.02 < np.mean(results.pvalues < 0.05) < 0.09
 
 

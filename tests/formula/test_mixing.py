@@ -138,7 +138,7 @@ def test_other_variables_have_effects_at_the_fitted_values_of_a_lag(panel):
     (scenario,) = plan_effects(data, columns=np.array([data.names.index("x")])).scenarios
     (change,) = scenario.changes
     np.testing.assert_allclose(
-        change.slope * panel.x[data.row_labels].to_numpy()[:, None], data.sample.exog, atol=1e-6
+        change.step * panel.x[data.row_labels].to_numpy()[:, None], data.sample.exog, atol=1e-6
     )
 
 

@@ -11,8 +11,10 @@ from semiparsim import SingleIndexModel
 
 def test_the_table_follows_from_params_and_covariance(results):
     assert_allclose(results.bse, np.sqrt(np.diag(results.cov_params())))
-    assert_allclose(results.pvalues, 2 * stats.norm.sf(np.abs(results.params / results.bse)))
-    assert_allclose(results.conf_int(0.1).T, stats.norm.interval(0.9, results.params, results.bse))
+    assert_allclose(results.pvalues, 2 * stats.t.sf(np.abs(results.params / results.bse), results.df_params))
+    assert_allclose(
+        results.conf_int(0.1).T, stats.t.interval(0.9, results.df_params, results.params, results.bse)
+    )
     expected = pd.concat(
         [results.params, results.bse, results.tvalues, results.pvalues, results.conf_int()], axis=1
     )
@@ -20,8 +22,10 @@ def test_the_table_follows_from_params_and_covariance(results):
 
 
 def test_clusters_use_t(clustered):
-    assert_allclose(clustered.pvalues, 2 * stats.t.sf(np.abs(clustered.tvalues), 39))
-    assert_allclose(clustered.conf_int().T, stats.t.interval(0.95, 39, clustered.params, clustered.bse))
+    df = clustered.df_params
+    assert 10 < df.min() <= df.max() <= clustered.df_resid_inference == 39
+    assert_allclose(clustered.pvalues, 2 * stats.t.sf(np.abs(clustered.tvalues), df))
+    assert_allclose(clustered.conf_int().T, stats.t.interval(0.95, df, clustered.params, clustered.bse))
     assert_allclose(clustered.conf_int(cols="x1", simultaneous=True), clustered.conf_int(cols="x1"))
 
 

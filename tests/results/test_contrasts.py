@@ -19,11 +19,11 @@ HYPOTHESES = [
 ]
 
 
-def native(results):
-    """statsmodels' own tests, on the same estimates and covariance."""
+def native(results, df):
+    """statsmodels' own tests, on the same estimates, covariance and degrees of freedom."""
     model = sm.OLS(results.model.endog, pd.DataFrame(results.model.exog, columns=results.params.index))
     reference = LikelihoodModelResults(model, results.params.to_numpy(), results.cov_params().to_numpy())
-    reference.use_t, reference.df_resid = results.use_t, min(results.df_resid_inference, 1e9)
+    reference.use_t, reference.df_resid = np.isfinite(df).any(), np.minimum(df, 1e9)
     return reference
 
 
@@ -32,7 +32,10 @@ def test_tests_agree_with_statsmodels(results, clustered, test):
     options = {"scalar": True} if test == "wald_test" else {}
     for fit in (results, clustered):
         for hypothesis in HYPOTHESES:
-            ours, theirs = (getattr(each, test)(hypothesis, **options) for each in (fit, native(fit)))
+            ours = getattr(fit, test)(hypothesis, **options)
+            df = ours.df_denom if ours.distribution in ("t", "F") else np.inf
+            assert np.all((fit.df_params.min() - 1e-9 <= df) & (df <= fit.df_params.max() + 1e-9))
+            theirs = getattr(native(fit, df), test)(hypothesis, **options)
             assert_allclose(ours.statistic, np.squeeze(theirs.statistic))
             assert_allclose(ours.pvalue, theirs.pvalue, rtol=1e-4)
             assert ours.distribution == theirs.distribution
@@ -89,9 +92,9 @@ def test_terms(aliased, clustered):
             ("x", "x1, x2, x3"),
             ("equal", "x1 = d"),
         ]:
-            expected = fit.wald_test(hypothesis)
+            statistic = fit.wald_test(hypothesis, use_f=tests.distribution == "F").statistic
             assert_allclose(
-                tests.table.loc[term, ["statistic", "pvalue"]], [expected.statistic, expected.pvalue]
+                tests.table.loc[term, ["statistic", "pvalue"]], [statistic, fit.wald_test(hypothesis).pvalue]
             )
     assert "is constant" in str(aliased.wald_test_terms())
     assert list(aliased.wald_test_terms(skip_single=True).table.index) == ["g"]
@@ -103,7 +106,8 @@ def test_a_group_with_more_columns_than_rows(wide):
     adjusted = wide.multipletests(method="romano-wolf", cols=nulls).pvalue_adjusted
     assert wide.max_test(nulls).pvalue == adjusted.min() > 0.01
     tests = wide.wald_test_terms(skip_single=True, combine_terms=["g-"])
-    assert tests.table.pvalue["g-"] == wide.max_test().pvalue < 1e-6
+    assert tests.table.pvalue["g-"] == pytest.approx(wide.max_test().pvalue, abs=0, rel=1e-9)
+    assert wide.max_test().pvalue < 1e-6
     assert "max_test" in tests.notes["g-"]
 
 

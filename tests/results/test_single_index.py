@@ -72,12 +72,12 @@ def test_a_scale_that_may_divide_by_zero_is_flagged(frame, wide):
 
 def test_an_empty_fit_says_so_and_keeps_its_tests(empty):
     assert empty.support == []
-    assert "Nothing predicts" in words(empty)
+    assert "No column was selected" in words(empty)
     unit = empty.normalize("unit")
     assert_allclose(unit.pvalues, empty.pvalues)
     assert np.linalg.norm(unit.params) == pytest.approx(1)
     assert "flat" in unit.plot_link(ax=Figure().subplots()).axes[0].get_title()
-    with pytest.raises(ValueError, match="nothing predicts"):
+    with pytest.raises(ValueError, match="index is empty"):
         empty.normalize("x0")
 
 
@@ -118,7 +118,7 @@ def test_the_summary_says_how_the_fit_was_made(frame):
         "Method: refined",
         "Scale: outcome",
         "Pilot: Lasso",
-        "Winning start",
+        "Errors assume: no sparsity",
     ]
     facts += [
         "296 (weighted)",

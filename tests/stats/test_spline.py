@@ -23,4 +23,4 @@ def test_tails_are_tangent_lines():
 
 def test_roughness_is_the_integrated_squared_curvature():
     expected = integrate.quad(lambda u: REFERENCE(u, 2) ** 2, KNOTS[0], KNOTS[-1], points=KNOTS)[0]
-    assert VALUES @ curvature_map(KNOTS)[1] @ VALUES == pytest.approx(expected)
+    assert np.sum((curvature_map(KNOTS)[1] @ VALUES) ** 2) == pytest.approx(expected)
