@@ -6,8 +6,8 @@ from semiparsim.results.contrasts import GroupTest
 from semiparsim.results.margins import MarginalEffects
 from semiparsim.results.pilot import PilotResults
 from semiparsim.results.prediction import Prediction
+from semiparsim.results.saved import read_effects, read_results, unpack
 from semiparsim.results.single_index import SingleIndexResults
-from semiparsim.saving import unpack
 
 __all__ = ["GroupTest", "MarginalEffects", "PilotResults", "Prediction", "SingleIndexResults"]
 
@@ -16,7 +16,7 @@ def restore(saved: dict[str, Any]) -> SingleIndexResults | MarginalEffects:
     """Rebuild pickled results. Saved files call this function by name, so it can never move."""
     from semiparsim.model import SingleIndexModel
 
-    kind, state = unpack(saved)
-    if kind == "marginal effects":
-        return MarginalEffects(**state)
-    return SingleIndexResults(SingleIndexModel.from_model_data(state["data"]), state["record"])
+    if saved["kind"] == "marginal effects":
+        return MarginalEffects(**read_effects(unpack(saved)))
+    data, record = read_results(unpack(saved))
+    return SingleIndexResults(SingleIndexModel.from_model_data(data), record)

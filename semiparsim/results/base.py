@@ -19,9 +19,9 @@ from semiparsim.reporting.plots import draw_estimates
 from semiparsim.reporting.stargazer import register_with_stargazer
 from semiparsim.reporting.summary import TextSummary
 from semiparsim.results.hypotheses import read_hypothesis
+from semiparsim.results.saved import pack
 from semiparsim.results.table import EstimateTable, labelled
 from semiparsim.results.testing import HypothesisTests
-from semiparsim.saving import pack
 from semiparsim.saving.files import write_whole
 
 if TYPE_CHECKING:

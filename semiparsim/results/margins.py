@@ -20,6 +20,7 @@ from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
 from semiparsim.results.describe import df_notes, model_facts, sample_facts, trouble_notes
 from semiparsim.results.record import FitRecord
+from semiparsim.results.saved import write_effects
 from semiparsim.results.table import EstimateTable, placed
 
 
@@ -55,8 +56,8 @@ class MarginalEffects(BaseResults):
         return self._description
 
     def _state(self) -> tuple[str, dict[str, Any]]:
-        parts = {"table": self._table, "description": self._description, "labels": self._labels}
-        return "marginal effects", parts | {"outcome": self._outcome, "nobs": self.nobs}
+        parts = {"labels": self._labels, "outcome": self._outcome, "nobs": self.nobs}
+        return "marginal effects", write_effects(self._table, self._description, **parts)
 
 
 def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:

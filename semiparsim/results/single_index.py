@@ -25,6 +25,7 @@ from semiparsim.results.margins import MarginalEffects, marginal_effects
 from semiparsim.results.pilot import unit_direction
 from semiparsim.results.prediction import Prediction
 from semiparsim.results.record import FitRecord
+from semiparsim.results.saved import write_results
 from semiparsim.results.table import labelled
 
 if TYPE_CHECKING:
@@ -244,7 +245,7 @@ class SingleIndexResults(BaseResults):
         return describe_fit(self._record, self._data, self._coefficients)
 
     def _state(self) -> tuple[str, dict[str, Any]]:
-        return "fit", {"data": self._data.for_saving(self._record.cluster_columns), "record": self._record}
+        return "fit", write_results(self._data, self._record)
 
     def __copy__(self) -> "SingleIndexResults":
         # Not by way of the saved form, which leaves out the columns that the fit does not use.

@@ -56,8 +56,8 @@ def test_saved_results_are_whole_and_name_only_one_function(clustered):
 
 def test_a_newer_format_is_refused(results):
     (saved,) = results.__reduce__()[1]
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
-        restore(saved | {"format": 2})
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+        restore(saved | {"format": 3})
 
 
 def test_format_1_still_opens():

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from semiparsim.inference.influence import Estimate
 from semiparsim.parallel import Workers
 from semiparsim.saving.plain import from_plain, to_plain
 
@@ -58,17 +57,13 @@ def test_arrow_columns_keep_their_values():
 def test_arrays_keep_their_layout_and_stay_shared(rng):
     matrix = np.asfortranarray(rng.normal(size=(3, 4)))
     matrix.flags.writeable = False
-    estimate, same, nothing = round_trip([Estimate(matrix[0, ::2], matrix), matrix, np.empty((0, 2))])
-    assert estimate.root is same
+    (values, root), same, nothing = round_trip([(matrix[0, ::2], matrix), matrix, np.empty((0, 2))])
+    assert root is same
     assert np.isfortran(same)
     assert not same.flags.writeable
     assert nothing.shape == (0, 2)
     np.testing.assert_array_equal(same, matrix)
-    np.testing.assert_array_equal(estimate.values, matrix[0, ::2])
-
-
-def test_a_generator_goes_on_where_it_was(rng):
-    assert round_trip(rng).random() == rng.random()
+    np.testing.assert_array_equal(values, matrix[0, ::2])
 
 
 def test_an_object_that_could_not_be_loaded_is_not_saved():
