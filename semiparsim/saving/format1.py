@@ -34,7 +34,7 @@ from semiparsim.saving.transforms import write_transform
 from semiparsim.terms.index import Shape
 
 _RIDGE = 0.1  # keeps the coefficients finite where columns may separate the outcome
-_OLD_TAGS = {
+_OLD_TAGS: dict[str, Any] = {
     # A factor is also a key of dicts.
     "record": lambda name, fields: tuple(fields.items()) if name == "Factor" else fields,
     "environment": bytes,
