@@ -41,6 +41,9 @@ class SingleIndexModel(Model):
         Binomial for an outcome of zeros and ones, and otherwise Gaussian.
     weights : str, Series or array_like, optional
         Sampling weights. A Series is aligned by label. Their scale is irrelevant, and a zero drops its row.
+    offset, exposure : str, Series or array_like, optional
+        A known summand of the predictor, outside the link. An exposure, such as a population or a time at
+        risk, adds its logarithm; it must be positive, and needs a family with the log link.
     linear : names, terms or positions, optional
         Columns z that enter outside the link, as in ``m(x'b) + z'a``.
     missing : {"raise", "drop"}
@@ -69,10 +72,14 @@ class SingleIndexModel(Model):
         *,
         family: Any = None,
         weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
         linear: Any = (),
         missing: str = "raise",
     ) -> None:
-        self.model_data = build.from_arrays(endog, exog, build.Options(family, weights, linear, missing))
+        self.model_data = build.from_arrays(
+            endog, exog, build.Options(family, weights, linear, missing, offset, exposure)
+        )
         _warn_of_lost_rows(self.model_data)
 
     @classmethod
@@ -83,6 +90,8 @@ class SingleIndexModel(Model):
         *,
         family: Any = None,
         weights: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
         linear: Any = (),
         subset: Any = None,
         missing: str = "drop",
@@ -93,10 +102,11 @@ class SingleIndexModel(Model):
         ----------
         formula : str
             As in statsmodels, with the caller's functions and variables in reach. Also, ``.`` means all other
-            columns except the weights and cluster groups, and backticks quote odd names.
+            columns that no option names, and backticks quote odd names. ``offset(x)`` adds x to the
+            predictor, and ``y ~ x | firm + year`` absorbs fixed effects.
         data : DataFrame or dict
             A pandas, polars or Arrow table, or a dict of columns. Later changes to it do not reach the model.
-        family, weights, linear
+        family, weights, offset, exposure, linear
             See `SingleIndexModel`.
         subset : array_like or str, optional
             The rows to use: a boolean mask, the name of a boolean column, or labels of the index.
@@ -108,7 +118,7 @@ class SingleIndexModel(Model):
         -------
         SingleIndexModel
         """
-        given = build.Options(family, weights, linear, missing)
+        given = build.Options(family, weights, linear, missing, offset, exposure)
         recipe, model_data = Recipe.first_build(formula, data, caller_namespace(), subset, given)
         _warn_of_lost_rows(model_data)
         model = cls.from_model_data(model_data)
@@ -136,7 +146,7 @@ class SingleIndexModel(Model):
         keep: Any = (),
         targets: Any = None,
         normalize: Any = None,
-        cov_type: str = "HC3",
+        cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -168,12 +178,13 @@ class SingleIndexModel(Model):
         normalize : str, optional
             The scale: "outcome" (the default of "refined"), "unit" (that of "liu-tao"), or the name of a
             column whose coefficient is 1.
-        cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC", "bootstrap"}
-            The covariance estimator.
+        cov_type : {"HC3", "HC2", "HC1", "HC0", "nonrobust", "cluster", "HAC", "DK", "bootstrap"}, optional
+            The covariance estimator. The default is "HC3"; with correlated random effects, clusters of units.
         cov_kwds : dict, optional
             ``{"groups": ...}`` for "cluster": a column's name, a Series or an array, or two of them.
             ``{"maxlags": ...}`` for "HAC", with the rows in time order. "bootstrap" may have
-            ``{"reps": ...}``, 200 by default, and ``{"groups": ...}`` to resample clusters.
+            ``{"reps": ...}``, 200 by default, and ``{"groups": ...}`` to resample clusters. Driscoll and
+            Kraay's "DK" needs ``{"time": ...}``, and may have ``{"maxlags": ...}``.
         random_state : int, Generator or None
             Seeds folds, subsamples and the bootstrap.
         n_jobs : int, optional
@@ -186,6 +197,9 @@ class SingleIndexModel(Model):
         SingleIndexResults
         """
         check_choice("method", method, options.METHODS)
+        if cov_type is None and not cov_kwds and (units := self.model_data.observed.random_units) is not None:
+            cov_type, cov_kwds = "cluster", {"groups": units}
+        cov_type = "HC3" if cov_type is None else cov_type
         covariance = read_covariance(cov_type, cov_kwds, self.model_data.observed.table)
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
             covariance = read_covariance(cov_type, cov_kwds, model.model_data.observed.table)
@@ -202,7 +216,7 @@ class SingleIndexModel(Model):
         if not isinstance(scale, str):
             settings = replace(settings, targets=np.append(reported, scale))
         groups = covariance.groups[0] if covariance.groups else None
-        sample = replace(data.sample, groups=groups, rng=np.random.default_rng(seed))
+        sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed))
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         if method == "refined":
             fit = fit_refined(inputs, run.direction, settings, resampling)
@@ -246,7 +260,9 @@ class SingleIndexModel(Model):
         -------
         PilotResults
         """
-        sample = replace(self.model_data.sample, rng=np.random.default_rng(options.read_seed(random_state)))
+        sample = replace(
+            self.model_data.pilot_sample(), rng=np.random.default_rng(options.read_seed(random_state))
+        )
         run = _run_pilot(pilot, self.model_data, sample, as_start=False, workers=Workers(n_jobs, progress))
         warn_about(self.model_data)
         return PilotResults(self, run)

@@ -35,7 +35,7 @@ def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fi
         free=none
         if fit.state is None
         else np.union1d(fit.state.optimum.columns, np.flatnonzero(fit.mean.linear)),
-        predictor=fit.mean.predictor(data.observed.exog),
+        predictor=fit.mean.predictor(data.observed.exog, data.observed.baseline),
         explained=fit.columns[~fit.estimate.root.any(axis=0)],
         apart=none if fit.state is None else columns_apart(fit.state),
     )

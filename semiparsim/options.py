@@ -43,9 +43,10 @@ def read_settings(
             f"link_df must be None or a number from 2, a line, to {MOST_KNOTS}; got {link_df!r}."
         )
     link_df = None if link_df is None else float(link_df)
-    if select is not None and not select and len(data.estimable) + (link_df or 2) > data.nobs:
+    free_rows = data.observed.baseline.free_rows(data.nobs)
+    if select is not None and not select and len(data.estimable) + (link_df or 2) > free_rows:
         raise ValueError(
-            f"select=False cannot fit {len(data.estimable):,} columns and a link to {data.nobs:,} rows. "
+            f"select=False cannot fit {len(data.estimable):,} columns and a link to {free_rows:,} rows. "
             "Use fewer columns, or leave select out to assume that few of them matter."
         )
     kept = data.regressors.pick(() if keep is None else keep, "keep")
@@ -70,6 +71,8 @@ def family_for(method: str, data: ModelData, settings: Settings, resampling: Res
     given = {
         "family": data.outcome.is_family_given and data.outcome.family != Family(),
         "linear": len(data.regressors.linear),
+        "offset or exposure": data.offsets.names,
+        "fixed effects": data.fixed_effects,
         "keep": len(settings.keep),
         **{name: getattr(settings, name) is not None for name in ("select", "link_df", "monotone")},
         "bootstrap": resampling,

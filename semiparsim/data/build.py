@@ -1,7 +1,7 @@
 """The two ways in, arrays and formula, and the checks that they share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,29 @@ import pandas as pd
 from semiparsim._typing import BoolArray, FloatArray
 from semiparsim.data.counts import MISSING, SEPARATION, ZERO_WEIGHT, RowCounts
 from semiparsim.data.model_data import ModelData, Observations
+from semiparsim.data.offsets import Offsets, given_offsets, lookup_numbers, read_offsets
 from semiparsim.data.outcome import read_outcome
+from semiparsim.data.panel import Panel
 from semiparsim.data.regressors import Regressors
 from semiparsim.exceptions import check_choice
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
-from semiparsim.formula.evaluate import evaluate_formula
+from semiparsim.formula.evaluate import Grouping, evaluate_formula
 from semiparsim.frames.containers import as_frame, as_series, is_table
 from semiparsim.frames.convert import (
     BLOCK_CELLS,
     complete_rows,
     missing_error,
-    numeric_column,
     numeric_matrix,
     read_only,
 )
 from semiparsim.frames.rows import Rows
 from semiparsim.frames.table import Table
 from semiparsim.frames.text import check_exact
+from semiparsim.identification.absorbed import absorbed_columns, find_span_within
 from semiparsim.identification.aliasing import find_discrete
 from semiparsim.identification.design import identify
 from semiparsim.sample import Sample
+from semiparsim.stats.absorption import Factors
 
 MIN_ROWS = 10
 
@@ -42,9 +45,16 @@ class Options:
     weights: Any = None
     linear: Any = ()
     missing: str = "raise"
+    offset: Any = None
+    exposure: Any = None
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("drop", "raise"))
+
+    @property
+    def offsets(self) -> dict[str, Any]:
+        """Those of `offset` and `exposure` that were given."""
+        return given_offsets(self.offset, self.exposure)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,8 @@ class _Complete:
     design: ArrayDesign | FormulaDesign
     table: Table
     counts: RowCounts
+    offset: tuple[FormulaDesign, FloatArray] | None = None  # the formula's own
+    groupings: list[Grouping] = field(default_factory=list)
 
 
 def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
@@ -73,7 +85,7 @@ def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
     design = ArrayDesign(labels, is_named)
     table = Table.of(as_frame(exog) if is_table(exog) else pd.DataFrame(index=index))
     table = replace(table.detached() if is_small else table, rows=Rows.of(index, len(matrix)))
-    table, weights, counts = _weighted_rows(table, options)
+    table, weights, counts = _usable_rows(table, options)
     name = "y" if outcome.name in (None, "") else str(outcome.name)
     outcome = table.lookup(endog, "endog").rename(name)
     matrix = matrix if table.rows.is_whole else matrix[table.rows.kept]
@@ -103,16 +115,25 @@ def from_formula(
     options: Options,
     reserved: frozenset[str],
 ) -> ModelData:
-    """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the weights and `reserved`."""
+    """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the options' columns and `reserved`."""
     table = whole if subset is None else whole.subset(subset)
-    table, weights, counts = _weighted_rows(table, options)
-    reserved |= table.columns_behind([options.weights, subset if isinstance(subset, str) else None])
+    table, weights, counts = _usable_rows(table, options)
+    reserved |= table.columns_behind(
+        [options.weights, *options.offsets.values(), subset if isinstance(subset, str) else None]
+    )
     built = evaluate_formula(
-        formula, table, namespace, missing=options.missing, reserved=reserved, whole=whole
+        formula, table, namespace, missing=options.missing, reserved=reserved, whole=whole, with_baseline=True
     )
     counts = counts.dropping(MISSING, (~built.complete).sum(), built.gaps)
     rows = _Complete(
-        built.outcome, built.exog, _take(weights, built.complete), built.design, built.table, counts
+        built.outcome,
+        built.exog,
+        _take(weights, built.complete),
+        built.design,
+        built.table,
+        counts,
+        built.offset,
+        built.groupings,
     )
     return _assemble(rows, options, formula=formula, labelled=True)
 
@@ -121,14 +142,25 @@ def _take(values: Any, mask: BoolArray) -> Any:
     return values if values is None or mask.all() else values[mask]
 
 
+def _usable_rows(table: Table, options: Options) -> tuple[Table, FloatArray | None, RowCounts]:
+    """The `_weighted_rows` that have their offset and exposure."""
+    table, weights, counts = _weighted_rows(table, options)
+    for option, spec in options.offsets.items():
+        name, values = lookup_numbers(spec, option, table)
+        present = ~np.isnan(values)
+        if (lacking := (~present).sum()) and options.missing == "raise":
+            raise missing_error([name])
+        table, weights = table.take(present), _take(weights, present)
+        counts = counts.dropping(MISSING, lacking, {name: lacking})
+    return table, weights, counts
+
+
 def _weighted_rows(table: Table, options: Options) -> tuple[Table, FloatArray | None, RowCounts]:
     """The rows with a positive weight. The others leave no trace, even in transforms or levels."""
     counts = RowCounts(len(table), weighted=options.weights is not None)
     if options.weights is None:
         return table, None, counts
-    column = table.lookup(options.weights, "weights")
-    name = "weights" if column.name is None else str(column.name)
-    weights = numeric_column(column, name)
+    name, weights = lookup_numbers(options.weights, "weights", table)
     lacking = (~complete_rows(weights[:, None], [name], options.missing)).sum()
     if (weights < 0).any():
         raise ValueError(f"The weights must not be negative; {name!r} has the value {np.nanmin(weights):g}.")
@@ -139,41 +171,76 @@ def _weighted_rows(table: Table, options: Options) -> tuple[Table, FloatArray | 
 
 
 def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelled: bool) -> ModelData:
-    names = rows.design.names
-    _require_size(rows)
+    _require_rows(rows.counts)
+    if not rows.design.names:
+        raise ValueError("The model has no regressors: exog has no columns.")
     _require_exact_levels(rows)
     endog, outcome = read_outcome(rows.outcome, options.family)
-    regressors = Regressors(rows.design, formula)
+    family, design = outcome.family, rows.design
+    summands = read_offsets(options.offsets, rows.table, family)
+    summands |= {} if rows.offset is None else {"formula": rows.offset[1]}
+
+    panel, counts = Panel.of(rows.groupings, rows.table, family).pruned(endog, family, rows.counts)
+    _require_rows(counts)
+    exog, absorbed = _take(rows.exog, panel.kept), {}
+    if isinstance(design, FormulaDesign) and (factors := panel.factors(absorbed_only=False)):
+        _require_variation(endog[panel.kept], outcome.name, factors)
+        absorbed = absorbed_columns(exog, factors)
+        panel, exog, added = panel.with_means(exog, design.names, _take(rows.weights, panel.kept))
+        design = design.widened(added)
+    regressors = Regressors(design, formula)
     linear = regressors.pick(() if options.linear is None else options.linear, "linear")
-    found, kept = identify(endog, rows.exog, outcome.family, names, MIN_ROWS)
-    exog, estimable = _take(rows.exog, kept), found.estimable
+    found, finite = identify(_take(endog, panel.kept), exog, family, design.names, MIN_ROWS, absorbed)
+    before, kept = panel.kept, panel.kept.copy()
+    if not finite.all():
+        kept[before] = finite
+        counts = counts.dropping(SEPARATION, (~finite).sum())
+        panel, counts = replace(panel, kept=kept).pruned(endog, family, counts)
+        _require_rows(counts)
+    kept, exog, estimable = panel.kept, _take(exog, panel.kept[before]), found.estimable
+    if estimable[0] >= len(rows.design.names):
+        raise ValueError("No regressor is left to fit: the fixed effects absorb them all.")
     if np.isin(estimable, linear).all():
         raise ValueError(
             "linear takes every column, which leaves none for the index. Use OLS or a GLM instead."
         )
     sample = _sample(
-        endog[kept], exog[:, estimable] if len(estimable) < len(names) else exog, _take(rows.weights, kept)
+        endog[kept], exog[:, estimable] if len(estimable) < exog.shape[1] else exog, _take(rows.weights, kept)
     )
-    weight_columns = rows.table.columns_behind([options.weights])
+    observations = Observations(
+        sample,
+        read_only(exog),
+        rows.table.take(kept),
+        rows.table.columns_behind([options.weights, *options.offsets.values()]),
+        {source: _take(values, kept) for source, values in summands.items()},
+        panel.factors(),
+        panel.random_units,
+    )
+    offsets = Offsets.of(options.offsets, rows.table, rows.offset and rows.offset[0])
     return ModelData(
         outcome,
         replace(regressors, linear=linear),
         found,
-        rows.counts.dropping(SEPARATION, (~kept).sum()),
+        counts,
         labelled,
-        Observations(sample, read_only(exog), rows.table.take(kept), weight_columns),
+        observations,
+        offsets,
+        panel.effects,
     )
 
 
-def _require_size(rows: _Complete) -> None:
-    n, p = rows.exog.shape
-    if n < MIN_ROWS:
-        causes = f". Rows dropped: {rows.counts.causes}" if rows.counts.dropped else ""
+def _require_rows(counts: RowCounts) -> None:
+    if counts.nobs < MIN_ROWS:
+        causes = f". Rows dropped: {counts.causes}" if counts.dropped else ""
         raise ValueError(
-            f"Too few rows: a fit needs at least {MIN_ROWS} observations, and there are {n}{causes}."
+            f"Too few rows: a fit needs at least {MIN_ROWS} observations, "
+            f"and there are {counts.nobs}{causes}."
         )
-    if p == 0:
-        raise ValueError("The model has no regressors: exog has no columns.")
+
+
+def _require_variation(endog: FloatArray, name: str, factors: Factors) -> None:
+    if find_span_within(endog[:, None], np.arange(1), factors).aliased:
+        raise ValueError(f"The fixed effects absorb the outcome {name!r}, which leaves nothing to explain.")
 
 
 def _require_exact_levels(rows: _Complete) -> None:

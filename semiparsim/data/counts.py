@@ -27,7 +27,9 @@ class RowCounts:
     @property
     def is_mostly_missing(self) -> bool:
         """Whether more rows have a missing value than are complete."""
-        return self.dropped.get(MISSING, 0) > self.nobs + self.dropped.get(SEPARATION, 0)
+        return self.dropped.get(MISSING, 0) > self.nobs + sum(
+            rows for cause, rows in self.dropped.items() if cause not in (MISSING, ZERO_WEIGHT)
+        )
 
     @property
     def causes(self) -> str:

@@ -15,22 +15,35 @@ from semiparsim.frames.text import check_exact, check_spelling, is_blank
 from semiparsim.inference.covariance import COV_TYPES, Covariance
 
 MIN_CLUSTERS = 3
-_KEYS = {"cluster": ["groups"], "HAC": ["maxlags"], "bootstrap": ["groups", "reps"]}
+_KEYS = {
+    "cluster": ["groups"],
+    "HAC": ["maxlags"],
+    "bootstrap": ["groups", "reps"],
+    "DK": ["time", "maxlags"],
+}
+# What statsmodels, linearmodels and pyfixest call Driscoll and Kraay's errors, and their options.
+_OTHER_KINDS = dict.fromkeys(["hac-groupsum", "nw-groupsum", "driscoll-kraay"], "DK")
+_OTHER_KEYS = {"time_id": "time", "lag": "maxlags"}
 
 
 def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Table) -> Covariance:
     """Check the two options against each other and the data."""
-    kind = {name.lower(): name for name in COV_TYPES}.get(str(cov_type).lower(), cov_type)
+    kind = ({name.lower(): name for name in COV_TYPES} | _OTHER_KINDS).get(str(cov_type).lower(), cov_type)
     check_choice("cov_type", kind, COV_TYPES)
     if not isinstance(cov_kwds, Mapping | None):
         raise TypeError(
             f"cov_kwds must be a dict, such as {{'groups': 'firm'}}; got {type(cov_kwds).__name__}."
         )
     options, keys = dict(cov_kwds or {}), _KEYS.get(kind, [])
+    if kind == "DK":  # it sums over the units, so it need not know them
+        options = {
+            _OTHER_KEYS.get(name, name): value for name, value in options.items() if name != "panel_id"
+        }
     if unused := [name for name in options if name not in keys]:
         raise ValueError(
             f"cov_type={kind!r} does not use the cov_kwds {listing(unused)}. "
-            "cov_type='cluster' takes 'groups', 'HAC' takes 'maxlags', and 'bootstrap' 'groups' and 'reps'."
+            "cov_type='cluster' takes 'groups', 'HAC' takes 'maxlags', 'DK' 'time' and 'maxlags', and "
+            "'bootstrap' 'groups' and 'reps'."
         )
     if not keys or (kind == "bootstrap" and options.get("groups") is None):
         return Covariance(kind)
@@ -38,6 +51,10 @@ def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Ta
         raise ValueError(f"cov_type={kind!r} needs cov_kwds={{{key!r}: ...}}.")
     if kind == "HAC":
         return Covariance(kind, maxlags=_checked_lags(options[key], len(table)))
+    if kind == "DK":
+        periods = _period_codes(options[key], table)
+        count, lags = int(periods.max()) + 1, options.get("maxlags")
+        return Covariance(kind, (periods,), _checked_lags(int(count**0.25) if lags is None else lags, count))
     codes = [_cluster_codes(part, table) for part in _clusterings(options[key])]
     if kind == "bootstrap" and len(codes) > 1:
         raise ValueError("The bootstrap resamples one kind of cluster. For two, use cov_type='cluster'.")
@@ -46,8 +63,9 @@ def read_covariance(cov_type: Any, cov_kwds: Mapping[str, Any] | None, table: Ta
 
 def cluster_columns(cov_kwds: Mapping[str, Any] | None, table: Table) -> frozenset[str]:
     """The columns of the data that `cov_kwds` clusters by."""
-    groups = (cov_kwds or {}).get("groups")
-    return frozenset() if groups is None else table.columns_behind(_clusterings(groups))
+    options = cov_kwds or {}
+    groups = [] if options.get("groups") is None else _clusterings(options["groups"])
+    return table.columns_behind([*groups, *map(options.get, ("time", "time_id", "panel_id"))])
 
 
 def _clusterings(groups: Any) -> list[Any]:
@@ -67,9 +85,20 @@ def _clusterings(groups: Any) -> list[Any]:
     return parts
 
 
-def _cluster_codes(spec: Any, table: Table) -> IntArray:
-    values = table.lookup(spec, "groups")
-    name = "groups" if values.name is None else str(values.name)
+def _period_codes(spec: Any, table: Table) -> IntArray:
+    values = table.lookup(spec, "time")
+    is_ordered = getattr(values.dtype, "ordered", False)
+    if not is_ordered and any(isinstance(label, str) for label in values.unique()):
+        raise ValueError(
+            f"The periods in {values.name or 'time'!r} are text, which has no order in time. Convert them to "
+            "numbers, dates or an ordered category."
+        )
+    return _cluster_codes(spec, table, "time")
+
+
+def _cluster_codes(spec: Any, table: Table, option: str = "groups") -> IntArray:
+    values = table.lookup(spec, option)
+    name = option if values.name is None else str(values.name)
     codes, clusters = pd.factorize(values, sort=True)
     labels = clusters.tolist()
     blank = [code for code, label in enumerate(labels) if is_blank(label)]

@@ -27,7 +27,8 @@ class Recipe:
     ) -> tuple["Recipe", ModelData]:
         """Build the data, and keep what that took."""
         table = Table.of(data, formula).detached()
-        options = replace(options, weights=detached(options.weights), linear=detached(options.linear))
+        held = ("weights", "linear", "offset", "exposure")
+        options = replace(options, **{name: detached(getattr(options, name)) for name in held})
         names, subset = _Snapshot(namespace), detached(subset)
         built = build.from_formula(formula, table, names, subset, options, frozenset())
         return cls(formula, table, Environment(names.seen), subset, options), built

@@ -1,7 +1,6 @@
 """The columns of a model: how they are built, what they are called, and how options pick them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 
 from semiparsim._typing import IntArray
 from semiparsim.fitting.recoding import Kin
-from semiparsim.formula.design import ArrayDesign, Built, FormulaDesign
+from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.frames.selector import Selector
 
 
@@ -68,12 +67,6 @@ class Regressors:
     def pick(self, selection: Any, option: str) -> IntArray:
         """The sorted columns that names, terms, positions or a mask pick. Errors name `option`."""
         return np.sort(self._selector.pick(selection, option))
-
-    def build(self, data: Any) -> Built:
-        """The columns of new rows. The unused entries of a dict have no say in what the rows are."""
-        if isinstance(data, Mapping) and (used := self.variables).issubset(map(str, data)):
-            data = {name: value for name, value in data.items() if str(name) in used}
-        return self.design.build(data)
 
     @cached_property
     def _selector(self) -> Selector:

@@ -13,6 +13,7 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.scenario import Change, Scenario
+from semiparsim.stats.absorption import Factors
 from semiparsim.stats.blocks import blocks
 
 
@@ -29,10 +30,15 @@ class AverageEffects:
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
         parts = [_Averager(local.mean, inputs, scenario).functions() for scenario in self.scenarios]
-        values, on_columns, on_link, _, sampling = zip(*parts, strict=True)
+        values, on_columns, on_link, _, sampling, on_effects = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
         return Functions(
-            np.hstack(values), sparse.vstack(on_columns, "csr"), np.vstack(on_link), None, stack(sampling)
+            np.hstack(values),
+            sparse.vstack(on_columns, "csr"),
+            np.vstack(on_link),
+            None,
+            stack(sampling),
+            None if on_effects[0] is None else np.vstack(on_effects),
         )
 
     def touching(self, columns: IntArray) -> np.ndarray:
@@ -95,7 +101,9 @@ class _Averager:
     def __init__(self, mean: MeanFunction, inputs: Inputs, scenario: Scenario) -> None:
         self._mean, self._changes, self._count = mean, scenario.changes, scenario.group_count
         self._exog = inputs.exog if scenario.exog is None else scenario.exog
-        self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog))
+        self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog, inputs.baseline))
+        # Under the identity link, no effect depends on what is outside the link.
+        self._factors = None if mean.family.is_linear else inputs.baseline.factors
         groups = np.zeros(len(self._exog), int) if scenario.groups is None else scenario.groups
         self._groups, weights = np.maximum(groups, 0), inputs.weights * (groups >= 0)
         with np.errstate(invalid="ignore"):  # a resample may lack a group
@@ -106,7 +114,7 @@ class _Averager:
         (n, p), count = self._exog.shape, len(self._changes)
         values, sampling = np.empty((self._count, count)), np.empty((n, count), order="F")
         on_link, on_columns = np.empty((self._count, count, len(self._mean.spline.knots))), []
-        each = self._each_change()
+        each, on_effects = self._each_change(), []
         for part in blocks(count, max(n, self._count * p) // 4):
             changes = self._changes[part]
             rows = list(itertools.islice(each, len(changes)))
@@ -115,6 +123,8 @@ class _Averager:
             sampling[:, part] = self._shares[:, None] * (effects - values[self._groups, part])
             on_link[:, part] = np.stack([one.on_link for one in rows], axis=1)
             on_columns.append(sparse.csr_array(self._on_columns(changes, rows).reshape(-1, p)))
+            if self._factors is not None:
+                on_effects += [self._on_effects(self._factors, one) for one in rows]
         order = np.arange(values.size).reshape(count, -1).T.ravel()
         spread: Any = sampling
         if self._count > 1:
@@ -126,6 +136,7 @@ class _Averager:
             on_link.reshape(values.size, -1),
             None,
             spread,
+            np.vstack(on_effects)[order] if on_effects else None,
         )
 
     def _each_change(self) -> Iterator[_Rows]:
@@ -181,6 +192,12 @@ class _Averager:
             )
             gradient[:, change.columns] += self._through(first * one.at.slope, first, step, change.columns)[0]
         return gradients
+
+    def _on_effects(self, factors: Factors, one: _Rows) -> FloatArray:
+        """The gradient in the fixed effects, for each group."""
+        size, parts = sum(factors.sizes), np.tile(self._shares * one.on_outside, len(factors.codes))
+        cells = (self._groups * size + factors.codes).ravel()
+        return np.bincount(cells, parts, self._count * size).astype(float, copy=False).reshape(-1, size)
 
     def _through(
         self, on_index: FloatArray, on_outside: FloatArray, x: FloatArray, columns: Any

@@ -26,7 +26,12 @@ def linearity_test(state: RowState) -> TestResult:
     curves = Spline.through(knots, 0 * knots).basis(u) if len(knots) > 2 else np.zeros((len(u), 0))
     null = "the link is linear" if family.is_linear else f"the {family.link} link needs no curve"
     return score_test(
-        null, curves * straight.root[:, None], straight.design, straight.residuals, state.inputs.covariance
+        null,
+        curves * straight.root[:, None],
+        straight.design,
+        straight.residuals,
+        state.inputs.covariance,
+        straight.projector,
     )
 
 
@@ -42,4 +47,6 @@ def specification_test(state: RowState) -> TestResult:
     first, second = np.triu_indices(len(columns))
     products = x[:, first] * x[:, second] * base.root[:, None]
     fit = state.local.wider if len(columns) == np.count_nonzero(inputs.usable) else base
-    return score_test("one index is enough", products, fit.design, fit.residuals, inputs.covariance)
+    return score_test(
+        "one index is enough", products, fit.design, fit.residuals, inputs.covariance, fit.projector
+    )

@@ -8,6 +8,7 @@ from scipy import special
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.regression import additions
+from semiparsim.stats.absorption import Projector
 
 _LEVEL = 1.15  # times sqrt(log p / n): a little below the largest chance correlation
 _CHANCE_SHARE = 0.01
@@ -28,6 +29,7 @@ class Balancer:
     hat_root: FloatArray
     lengths: FloatArray  # of the design's columns beyond the fit; infinite for those not to balance
     level: float
+    projector: Projector
 
     @classmethod
     def of(cls, fit: Linearization) -> "Balancer":
@@ -37,7 +39,9 @@ class Balancer:
         lengths = np.full(x.shape[1], np.inf)
         errors = additions(fit, x).errors[omitted]
         lengths[omitted] = np.where(np.isfinite(errors), np.sqrt(fit.dispersion) / errors, np.inf)
-        return cls(x, factors, fit.hat_root, lengths, _level(x, factors, len(fit.problem.inside)))
+        return cls(
+            x, factors, fit.hat_root, lengths, _level(x, factors, len(fit.problem.inside)), fit.projector
+        )
 
     def balanced(self, weights: FloatArray, gradients: FloatArray) -> FloatArray:
         """Improve each row of `weights` in place for its gradient. NaN where that is impossible."""
@@ -50,7 +54,7 @@ class Balancer:
             if not going.any():
                 break
             active, worst, gaps, history = active[going], worst[going], gaps[going], history[going]
-            columns = self.x.T[worst] * self.factors / self.lengths[worst, None]
+            columns = self.projector.project(self.x[:, worst] * self.factors[:, None] / self.lengths[worst]).T
             fresh = columns - columns @ self.hat_root @ self.hat_root.T
             fresh -= ((history @ fresh[:, :, None]).transpose(0, 2, 1) @ history)[:, 0]
             strength = np.einsum("ij,ij->i", fresh, columns)

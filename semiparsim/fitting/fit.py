@@ -6,12 +6,14 @@ import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
+from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.refined import refine
 from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Coefficients, Resampling, RowState
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.influence import Estimate
 from semiparsim.stats.projection import orthonormal, partial_out
+from semiparsim.terms.term import profiled, total
 
 _LEAST_OVERLAP = 0.02
 
@@ -26,6 +28,7 @@ class Diagnostics:
     assumes_sparsity: bool  # whether the errors take it that few columns matter
     found_signal: bool  # whether the mean function depends on the index
     link_df: float  # effective degrees of freedom of the link, intercept included
+    rsquared_within: float = np.nan  # if there are fixed effects
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,19 @@ def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resamplin
         link_df=predicting.link_df
         if predicting is local.base
         else max(local.base.link_df, 1 + (len(inside) > 0)),
+        rsquared_within=_rsquared_within(predicting),
     )
     return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)
+
+
+def _rsquared_within(fit: Linearization) -> float:
+    """The share that `fit` explains of the squared residuals that the baseline alone would leave."""
+    problem, loss = fit.problem, fit.problem.loss
+    if problem.baseline.factors is None:
+        return np.nan
+    alone = total(profiled(problem.constant()))
+    left, whole = (loss.weights @ (loss.y - loss.family.mean(each)) ** 2 for each in (fit.predictor, alone))
+    return float(1 - left / whole)
 
 
 def columns_apart(state: RowState) -> IntArray:
@@ -77,6 +91,7 @@ def columns_apart(state: RowState) -> IntArray:
         discrete
     ]
     x *= fit.root[:, None]
+    fit.projector.project(x)
     first = fit.parts[-1].start
     whole = partial_out(orthonormal(fit.root[:, None]), x)
     left = partial_out(orthonormal(fit.design[:, first : first + len(fit.index.link.knots)]), x)

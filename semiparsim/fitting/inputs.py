@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.recoding import Kin
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
@@ -13,6 +14,7 @@ from semiparsim.parallel import Workers
 from semiparsim.stats.spline import Spline
 
 MOST_COLUMNS = 0.75  # for each row, without assuming sparsity
+_LEAST_UNITS = 30  # that a sample of whole units needs
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,29 @@ class Inputs:
     discrete: BoolArray
     terms: Sequence[Kin] = ()
     may_separate: bool = False  # whether a free fit can run off to predict some rows perfectly
+    baseline: Baseline = Baseline()  # noqa: RUF009 (it is frozen)
+
+    def units(self, size: int) -> IntArray:
+        """Codes 0, 1, ... of what a sample of `size` rows should keep whole.
+
+        Those are the levels of the finest fixed effect, or the clusters, if the sample would hold enough of
+        them. Otherwise they are the rows.
+        """
+        factors, n = self.baseline.factors, len(self.endog)
+        levels = (
+            () if factors is None else (np.unique(factors.codes[factors.finest], return_inverse=True)[1],)
+        )
+        for codes in (*levels, *self.covariance.groups):
+            if (codes.max() + 1) * size >= _LEAST_UNITS * n:
+                return codes
+        return np.arange(n)
+
+    def subsample(self, size: int) -> "Inputs":
+        """About `size` rows, in whole `units`. Fixed effects keep their numbering."""
+        units = self.units(size)
+        order = np.random.default_rng(0).permutation(units.max() + 1)
+        count = np.searchsorted(np.cumsum(np.bincount(units)[order]), size) + 1
+        return self.reweighted(self.weights * np.isin(units, order[:count]))
 
     def reweighted(self, weights: FloatArray) -> "Inputs":
         """The rows that have positive `weights`."""
@@ -40,6 +65,7 @@ class Inputs:
             exog=self.exog[rows],
             weights=weights[rows] / weights[rows].mean(),
             covariance=replace(self.covariance, groups=groups),
+            baseline=self.baseline.take(rows),
         )
 
 
@@ -56,7 +82,9 @@ class Settings:
 
     def assumes_sparsity(self, inputs: Inputs) -> bool:
         """Whether the errors take it that few columns matter: if asked to, or if rows are too few."""
-        is_wide = np.count_nonzero(inputs.usable) > MOST_COLUMNS * len(inputs.endog)
+        is_wide = np.count_nonzero(inputs.usable) > MOST_COLUMNS * inputs.baseline.free_rows(
+            len(inputs.endog)
+        )
         return bool(is_wide) if self.select is None else self.select
 
 
@@ -69,25 +97,30 @@ class MeanFunction:
     linear: BoolArray  # the columns outside the link
     spline: Spline  # from the index to the predictor
     family: Family
+    offset_center: float = 0.0  # the offset that `spline` includes
+    effects: FloatArray = field(default_factory=lambda: np.zeros(0))  # of all absorbed levels, centred
 
     def index(self, exog: FloatArray) -> FloatArray:
         """``(x - center)'b`` over the columns inside the link."""
         return self._combine(exog, ~self.linear)
 
-    def outside(self, exog: FloatArray) -> FloatArray:
-        """The same over the columns outside it."""
-        return self._combine(exog, self.linear)
+    def outside(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
+        """The same over the columns outside it, plus the offset and the fixed effects."""
+        values = self._combine(exog, self.linear)
+        if baseline.offset is not None:
+            values += baseline.offset - self.offset_center
+        return values if baseline.factors is None else values + baseline.factors.spread(self.effects)
 
-    def predictor(self, exog: FloatArray) -> FloatArray:
-        """The link of the index plus the partially linear terms."""
-        return self.spline(self.index(exog)) + self.outside(exog)
+    def predictor(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
+        """The link of the index plus all that is outside it."""
+        return self.spline(self.index(exog)) + self.outside(exog, baseline)
 
-    def predict(self, exog: FloatArray) -> FloatArray:
+    def predict(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
         """The mean of the outcome."""
-        return self.family.mean(self.predictor(exog))
+        return self.family.mean(self.predictor(exog, baseline))
 
     def link(self, index: FloatArray) -> FloatArray:
-        """The mean of the outcome at `index`, with the partially linear terms at their means."""
+        """The mean of the outcome at `index`, with all that is outside the link at its mean."""
         return self.family.mean(self.spline(index))
 
     def _combine(self, exog: FloatArray, among: BoolArray) -> FloatArray:

@@ -12,19 +12,16 @@ from scipy.linalg import lapack
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.penalties import choose_level
-from semiparsim.fitting.problem import Problem, Terms
+from semiparsim.fitting.problem import Problem
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.stats.absorption import Projector
 from semiparsim.terms.index import Index
-from semiparsim.terms.term import Penalty
+from semiparsim.terms.term import Penalty, Terms, profiled, total
 
 # Below this, the residuals of an outcome of order 1 are rounding error.
 _LEAST_DISPERSION = 1e-22
 # The exact Hessian is trusted down to this share of Gauss-Newton's, in any direction.
 _LEAST_CURVATURE = 0.25
-
-
-def _total(terms: Terms) -> FloatArray:
-    return sum((term.value for term in terms[:-1]), terms[-1].value)
 
 
 class Linearization:
@@ -40,27 +37,27 @@ class Linearization:
     Attributes
     ----------
     design : ndarray
-        The predictor's Jacobian, with each row times `root`.
+        The predictor's Jacobian, with each row times `root`, less what `projector` takes out.
     factor : ndarray
         ``factor @ factor.T`` inverts the penalised Gram matrix, for steps that respect the gauge.
     """
 
     def __init__(self, problem: Problem, terms: Terms, levels: Sequence[float] | None = None) -> None:
+        terms = profiled(terms)
+        self.projector = next(filter(None, (term.absorbing() for term in terms)), Projector())
         self.problem, self.terms, self.index = problem, terms, cast(Index, terms[-1])
         self.parts = [slice(*ends) for ends in pairwise([0, *accumulate(term.size for term in terms)])]
-        self.predictor = _total(terms)
+        self.predictor = total(terms)
         self.root, self.residuals = problem.loss.working(self.predictor)
-        self.design = np.empty((len(self.root), self.parts[-1].stop), order="F")
+        self.design = self.projector.project(self.jacobian())
         self.penalties: list[Penalty] = []
         self._gauges = []
         for term, part in zip(terms, self.parts, strict=True):
-            term.linearize(self.design[:, part])
             self.penalties += [
                 replace(each, matrix=self._placed(each.matrix, part)) for each in term.penalties()
             ]
             if (gauge := term.gauge()) is not None:
                 self._gauges.append(self._placed(gauge, part))
-        self.design *= self.root[:, None]
         self.gram, self.score = self.design.T @ self.design, self.residuals @ self.design
         self.levels = list(levels) if levels and len(levels) == len(self.penalties) else self._chosen_levels()
         self.factor, self.gradient = self._solved(self.levels)
@@ -89,18 +86,24 @@ class Linearization:
 
     @cached_property
     def hat_root(self) -> FloatArray:
-        """The hat matrix is ``hat_root @ hat_root.T``."""
+        """The hat matrix is ``hat_root @ hat_root.T``, plus that of the fixed effects."""
         return (self.factor.T @ self.design.T).T
 
     @cached_property
     def leverage(self) -> FloatArray:
         """The diagonal of the hat matrix."""
-        return np.minimum(np.einsum("ij,ij->i", self.hat_root, self.hat_root), MOST_LEVERAGE)
+        own = np.einsum("ij,ij->i", self.hat_root, self.hat_root)
+        return np.minimum(own + self.projector.leverage, MOST_LEVERAGE)
+
+    @cached_property
+    def absorbed_leverage(self) -> FloatArray | float:
+        """The fixed effects' part of `leverage`, but for those that the errors need not make up for."""
+        return self.problem.covariance.crossing(self.projector.parts)
 
     @cached_property
     def df(self) -> float:
         """The trace of the hat matrix."""
-        return self.factor.shape[1] - len(self._gauges) - sum(self.penalty_df)
+        return self.factor.shape[1] - len(self._gauges) - sum(self.penalty_df) + self.projector.rank
 
     @cached_property
     def penalty_df(self) -> list[float]:
@@ -125,15 +128,25 @@ class Linearization:
         """The variance of the residuals."""
         return self._dispersion(self.remainders, self.df)
 
+    def jacobian(self) -> FloatArray:
+        """The design before any projection."""
+        design = np.empty((len(self.root), self.parts[-1].stop), order="F")
+        for term, part in zip(self.terms, self.parts, strict=True):
+            term.linearize(design[:, part])
+        design *= self.root[:, None]
+        return design
+
     def objective(self, terms: Terms, step: FloatArray) -> float:
         """The penalised loss of `terms`, which are `step` away."""
         pairs = zip(self.levels, self.penalties, strict=True)
         penalty = sum(level * np.sum((each.values + each.matrix @ step) ** 2) for level, each in pairs)
-        return float(self.problem.loss.rows(_total(terms)).sum() + penalty)
+        return float(self.problem.loss.rows(total(terms)).sum() + penalty)
 
     def moved(self, step: FloatArray) -> Terms:
         """The terms after `step`."""
-        return tuple(term.moved(step[part]) for term, part in zip(self.terms, self.parts, strict=True))
+        return profiled(
+            tuple(term.moved(step[part]) for term, part in zip(self.terms, self.parts, strict=True))
+        )
 
     def bounded_step(self, factor: FloatArray) -> tuple[FloatArray, float]:
         """The best step within the terms' bounds, for a Hessian with this `factor`; and its gain.
@@ -219,8 +232,8 @@ class Linearization:
         hat_root, whitened = (factor.T @ self.design.T).T, gradient @ factor
         leverage = np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE)
         residuals = self.residuals - hat_root @ whitened
-        noise = self._dispersion(residuals, leverage.sum())
-        residuals /= np.sqrt(1 - leverage)
+        noise = self._dispersion(residuals, leverage.sum() + self.projector.rank)
+        residuals /= np.sqrt(1 - np.minimum(leverage + self.absorbed_leverage, MOST_LEVERAGE))
         for place, penalty in enumerate(self.penalties):
             if penalty.level is None:
                 rows = penalty.matrix @ factor

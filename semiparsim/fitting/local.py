@@ -15,6 +15,7 @@ from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.regression import additions
 from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.parallel import Workers
+from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
 from semiparsim.terms.linear import Linear
 
@@ -29,6 +30,7 @@ class Functions(NamedTuple):
     sampling: FloatArray | sparse.csr_array | None = (
         None  # (n, m): each row's part in the error of an average over rows
     )
+    on_effects: FloatArray | None = None  # in the values of the absorbed levels
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class LocalFit:
             linear,
             spline.transformed(loss.shift, loss.scale),
             loss.family,
+            **{name: value for term in fit.terms for name, value in term.learnt().items()},
         )
 
     def coefficients(self, columns: IntArray, sign: float = 1.0) -> Functions:
@@ -118,6 +121,9 @@ class LocalFit:
 
         With gradient g, Jacobian J and Hessian H, a function moves by ``g'H^-1 J'r``, and row i's influence
         is ``g'H^-1 J_i r_i``. Under sparsity a `Balancer` then corrects those weights on the residuals.
+
+        Fixed effects are a regression on what the step leaves. So they add weights v of their own on the
+        residuals, and take ``J'v`` from the gradient.
         """
         fit, scale = self.wider, self.base.problem.loss.scale
         on_columns, count = self.recoding.gradients(functions.on_columns), len(functions.values)
@@ -131,6 +137,15 @@ class LocalFit:
         on_scale = np.zeros(count) if functions.on_scale is None else functions.on_scale / units
         gradients = self.in_parameters(on_columns, on_link / sizes[:, None])
         gradients += np.outer(on_scale, self._scale_gradient[0])
+        direct = np.zeros((len(fit.root), 0))
+        if functions.on_effects is not None:
+            projector = cast(FactorProjector, fit.projector)
+            direct = (
+                projector.factors.spread(projector.solve(functions.on_effects).T / sizes) * fit.root[:, None]
+            )
+            gradients -= direct.T @ fit.jacobian()
+            if not self.is_exact:
+                on_columns = on_columns - (direct.T * fit.root * fit.index.slope) @ fit.problem.x
         steps, loadings = gradients @ self.step, self._loadings(gradients)
         influence = Influence(fit.hat_root, loadings)
         if not self.is_exact:
@@ -142,7 +157,9 @@ class LocalFit:
             weights = np.vstack(self.workers.map(_balanced, shared, tasks, label="debiasing"))
             weights[np.isnan(weights[:, 0])] = 0
             steps += (weights - first) @ fit.remainders
-            influence = Influence(weights.T)
+            influence = Influence(weights.T + direct if direct.size else weights.T)
+        elif direct.size:
+            influence = Influence(np.hstack([fit.hat_root, direct]), np.vstack([loadings, np.eye(count)]))
         if functions.sampling is not None:
             influence = replace(influence, sampling=functions.sampling @ sparse.diags_array(1 / units))
         elif on_scale.any() and not fit.index.is_straight:
@@ -193,7 +210,12 @@ class LocalFit:
         """Those after the step."""
         fit, loss = self.wider, self.base.problem.loss
         return Residuals(
-            fit.remainders, fit.leverage, loss.weights, 1.0 if loss.is_binary else None, fit.hat_root
+            fit.remainders,
+            fit.leverage,
+            loss.weights,
+            1.0 if loss.is_binary else None,
+            fit.hat_root,
+            fit.projector.parts,
         )
 
     @cached_property

@@ -7,13 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.fitting.baseline import Baseline
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.loss import Loss
 from semiparsim.terms.index import Index, Shape, straight_link
 from semiparsim.terms.linear import Linear
-from semiparsim.terms.term import Term
-
-Terms = tuple[Term, ...]  # the index comes last
+from semiparsim.terms.term import Terms
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,12 @@ class Problem:
     groups: IntArray  # for each column, the first one of its term; a term is selected whole
     discrete: BoolArray
     shape: Shape
+    baseline: Baseline = Baseline()  # noqa: RUF009 (it is frozen)
+
+    @cached_property
+    def baseline_terms(self) -> Terms:
+        """The offset and the fixed effects, if there are any."""
+        return self.baseline.terms(self.loss)
 
     @cached_property
     def group_sizes(self) -> IntArray:
@@ -52,10 +57,10 @@ class Problem:
         return self.inside[chosen[self.groups[self.inside]]]
 
     def constant(self) -> Terms:
-        """The terms of the best constant predictor."""
+        """The terms of the best constant predictor, with the baseline's."""
         none, line = self.inside[:0], straight_link(self.loss.level)
         index = Index(self.take(none), none, self.discrete[none], np.zeros(0), line, self.shape, self.loss)
-        return Linear(self.take(self.outside), np.zeros(len(self.outside))), index
+        return Linear(self.take(self.outside), np.zeros(len(self.outside))), *self.baseline_terms, index
 
     def with_index(self, terms: Terms, columns: IntArray, coefficients: FloatArray, **changes: Any) -> Terms:
         """`terms` with the index on other `columns`. There is one of `coefficients` for every column."""

@@ -39,7 +39,7 @@ def standard_problem(inputs: Inputs, settings: Settings) -> tuple[Problem, Recod
         Shape(settings.link_df, settings.monotone),
     )
     return Problem(
-        loss, inputs.covariance, x, outside, inside, forced, groups, inputs.discrete, shape
+        loss, inputs.covariance, x, outside, inside, forced, groups, inputs.discrete, shape, inputs.baseline
     ), recoding
 
 

@@ -11,7 +11,7 @@ from semiparsim.stats.projection import orthonormal, partial_out
 
 def jacobian(fit: Linearization, x: FloatArray) -> FloatArray:
     """The columns that `x` would add to the fit's design, were they in the index."""
-    return x * (fit.root * fit.index.slope)[:, None]
+    return fit.projector.project(x * (fit.root * fit.index.slope)[:, None])
 
 
 def given_other_terms(fit: Linearization, columns: IntArray) -> tuple[FloatArray, FloatArray]:
@@ -34,7 +34,7 @@ def additions(fit: Linearization, x: FloatArray) -> Additions:
     factors = fit.root * fit.index.slope
     whole = np.einsum("i,ij,ij->j", factors**2, x, x)
     products = (np.column_stack([fit.remainders, fit.hat_root]).T * factors) @ x
-    left = whole - np.einsum("ij,ij->j", products[1:], products[1:])
+    left = whole - np.einsum("ij,ij->j", products[1:], products[1:]) - fit.projector.explained(x, factors)
     left[left < 1e-9 * whole] = 0
     with np.errstate(divide="ignore"):
         errors = np.sqrt(fit.dispersion / left)

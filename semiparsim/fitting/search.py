@@ -90,7 +90,9 @@ def _sparse_starts(straight: Linearization, pilot: FloatArray) -> Iterator[tuple
 
 def _second_order(problem: Problem) -> FloatArray:
     direction, loss = np.zeros(problem.x.shape[1]), problem.loss
-    direction[problem.inside] = second_order_direction(problem.take(problem.inside), loss.y, loss.weights)
+    direction[problem.inside] = second_order_direction(
+        problem.take(problem.inside), problem.baseline.net_outcome(loss), loss.weights
+    )
     return direction
 
 
@@ -145,7 +147,12 @@ def _finished(fit: Linearization) -> Linearization:
 
 def _on_ranks(problem: Problem) -> Problem:
     """The same columns, with the outcome's normal scores."""
-    weights, codes = problem.loss.weights, np.unique(problem.loss.y, return_inverse=True)[1]
+    weights, codes = (
+        problem.loss.weights,
+        np.unique(problem.baseline.net_outcome(problem.loss), return_inverse=True)[1],
+    )
     shares = np.bincount(codes, weights) / weights.sum()
     scores = special.ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-9, 1 - 1e-9))[codes]
-    return replace(problem, loss=Loss.of(scores, weights, Family()))
+    return replace(
+        problem, loss=Loss.of(scores, weights, Family()), baseline=replace(problem.baseline, offset=None)
+    )

@@ -131,6 +131,6 @@ def _robust_variances(
     fit: Linearization, design: FloatArray, inverse: FloatArray, residuals: FloatArray
 ) -> FloatArray:
     weights = design @ inverse
-    leverage = np.minimum(np.einsum("ij,ij->i", weights, design), MOST_LEVERAGE)
+    leverage = np.minimum(np.einsum("ij,ij->i", weights, design) + fit.absorbed_leverage, MOST_LEVERAGE)
     pooled = fit.problem.covariance.pool(weights * (residuals / (1 - leverage))[:, None])
     return np.einsum("ij,ij->j", pooled, pooled)

@@ -14,6 +14,7 @@ from semiparsim.fitting.selection import SHORTLIST
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.projection import inverse_gram
 from semiparsim.stats.spike_slab import Observed, posterior_mean
+from semiparsim.terms.term import profiled, total
 
 _CANDIDATES = 40  # beyond the selected columns, for the posterior
 _PENALTIES = np.geomspace(5, 0.03, 45)  # of the lasso, in standard errors
@@ -44,7 +45,9 @@ def shrink(fit: Linearization) -> Linearization:
     if current.any() and not problem.loss.family.is_linear:
         # Curvature at the fit understates the cost of shrinking it to zero (Hauck and Donner's effect).
         loss = problem.loss
-        ratio = (loss.rows(np.full(n, loss.level)).sum() - loss.rows(fit.predictor).sum()) / fit.dispersion
+        ratio = (
+            loss.rows(total(profiled(problem.constant()))).sum() - loss.rows(fit.predictor).sum()
+        ) / fit.dispersion
         along = gram @ current
         wald = along @ current
         gram += max(ratio / wald - 1, 0) / wald * np.outer(along, along)

@@ -7,8 +7,9 @@ import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.problem import Problem, Terms
+from semiparsim.fitting.problem import Problem
 from semiparsim.terms.index import Shape, straight_link
+from semiparsim.terms.term import Terms
 
 STEPS = 40
 

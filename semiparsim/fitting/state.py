@@ -12,7 +12,7 @@ from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.fitting.refined import refine, standard_problem
-from semiparsim.identification.aliasing import find_span
+from semiparsim.identification.absorbed import find_span_within
 from semiparsim.identification.design import undetermined
 from semiparsim.inference.influence import Estimate
 from semiparsim.terms.index import Shape
@@ -129,7 +129,7 @@ def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence)
     """A row drawn twice gets twice its weight, so that leaving it out leaves out both copies."""
     state, statistic = shared
     inputs, rng = state.inputs, np.random.default_rng(seed)
-    units = inputs.covariance.groups[0] if inputs.covariance.groups else np.arange(len(inputs.endog))
+    units = inputs.covariance.groups[0] if inputs.covariance.groups else inputs.units(len(inputs.endog))
     while True:  # until the outcome varies
         weights = (
             inputs.weights
@@ -140,7 +140,7 @@ def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence)
         if np.ptp(inputs.endog[weights > 0]) > 0:
             break
     drawn = inputs.reweighted(weights)
-    span = find_span(drawn.exog, np.flatnonzero(inputs.usable))
+    span = find_span_within(drawn.exog, np.flatnonzero(inputs.usable), drawn.baseline.factors)
     drawn = replace(
         drawn,
         usable=np.isin(np.arange(len(inputs.usable)), span.columns),

@@ -1,8 +1,8 @@
 """How to build a model's columns from data. A design holds no rows, and pickles as plain state."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -115,21 +115,18 @@ class FormulaDesign:
             *(expression.variables.values() for expression in self.expressions.values())
         )
 
+    def widened(self, names: Sequence[str]) -> "FormulaDesign":
+        """With more columns, each a term, which `build` leaves at zero and no variable moves."""
+        terms = {name: np.array([len(self.names) + k]) for k, name in enumerate(names)}
+        return replace(self, names=_distinct([*self.names, *names]), terms=self.terms | terms)
+
     def require_no_rows(self, nobs: int) -> None:
-        """Raise if one of the caller's functions or objects would carry rows of data into a saved fit."""
-        for factor, expression in self.expressions.items():
-            parts = {} if expression.environment is None else expression.environment.values
-            for name, value in (parts | {factor.name: expression.states}).items():
-                if holds_rows(value, nobs):
-                    raise ValueError(
-                        f"The data cannot be removed: {name!r} in the formula refers to a data frame "
-                        "or other rows of data, which would be saved with it. Give it only the numbers that "
-                        f"it needs, or add {factor.name!r} to the data as a column, and fit again."
-                    )
+        """See the function of this name."""
+        require_no_rows(self.expressions.values(), nobs)
 
     def build(self, data: Any) -> Built:
         """The columns of new rows."""
-        table = Table.of(data)
+        table = data if isinstance(data, Table) else Table.of(data)
         for expression in self.expressions.values():
             require_replayable(expression, table)
         values = {factor: factor_values(expression, table) for factor, expression in self.expressions.items()}
@@ -141,7 +138,7 @@ class FormulaDesign:
 
     def matrix(self, table: Table, values: Mapping[Factor, Values]) -> FloatArray:
         """The columns for complete rows, whose factors have these `values`."""
-        exog = np.empty((len(table), len(self.names)), order="F")
+        exog = np.zeros((len(table), len(self.names)), order="F")
         if not len(table):
             return exog
         places = list(self.plain.values())
@@ -159,6 +156,20 @@ class FormulaDesign:
         if factor in self.levels:
             return level_codes(values, self.levels[factor], factor.name)
         return as_numbers(values, factor.name)
+
+
+def require_no_rows(expressions: Iterable[Expression], nobs: int) -> None:
+    """Raise if one of the caller's functions or objects would carry rows of data into a saved fit."""
+    for expression in expressions:
+        factor = expression.factor
+        parts = {} if expression.environment is None else expression.environment.values
+        for name, value in (parts | {factor.name: expression.states}).items():
+            if holds_rows(value, nobs):
+                raise ValueError(
+                    f"The data cannot be removed: {name!r} in the formula refers to a data frame "
+                    "or other rows of data, which would be saved with it. Give it only the numbers that "
+                    f"it needs, or add {factor.name!r} to the data as a column, and fit again."
+                )
 
 
 def find_gaps(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,20 @@ from semiparsim.formula.design import FormulaDesign, find_gaps
 from semiparsim.formula.expression import Expression, Labels
 from semiparsim.formula.factors import Values, as_variable, factor_values, find_levels, is_missing, take_rows
 from semiparsim.formula.mixing import is_lag, marked_as_mixing, settled
+from semiparsim.formula.parts import parse_effects, split_offsets, split_parts
 from semiparsim.formula.syntax import Factor, Term, parse_terms, split_sides
 from semiparsim.frames.convert import missing_error
 from semiparsim.frames.rows import Rows
 from semiparsim.frames.table import Table
 from semiparsim.limits import require_memory
+
+
+class Grouping(NamedTuple):
+    """A fixed effect: the factors that it combines, and their labels on the complete rows."""
+
+    name: str
+    expressions: list[Expression]
+    columns: list[pd.Series]
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Evaluated:
     table: Table
     complete: BoolArray  # which of the given rows these are
     gaps: dict[str, int]  # column or factor -> the given rows that lack it; a row may count under several
+    offset: tuple[FormulaDesign, FloatArray] | None  # the terms in offset(), and their sum
+    groupings: list[Grouping]
 
     @property
     def outcome(self) -> pd.Series:
@@ -56,23 +67,34 @@ def evaluate_formula(
     missing: str = "drop",
     reserved: Collection[str] = (),
     whole: Table | None = None,
+    with_baseline: bool = False,
 ) -> Evaluated:
     """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and `reserved`.
 
-    If `data` is a choice of rows from a `whole` table, lags and differences are taken there.
+    If `data` is a choice of rows from a `whole` table, lags and differences are taken there. Offsets and
+    fixed effects are read only `with_baseline`.
     """
     table = data if isinstance(data, Table) else Table.of(data)
     own = set(table.extras)
     left, right = split_sides(formula)
     outcomes = [factor for term in parse_terms(left, table) for factor in term]
     expressions, table = _resolve(outcomes, table, namespace)
-    taken = _variables(expressions)
+    right, absorbed = split_parts(right) if with_baseline else (right, None)
+    effects = parse_effects(absorbed, {*table.positions, *table.extras, *table.frame.index.names})
+    labels = [factor for term in effects for factor in term]
+    beside, table = _resolve(labels, table.with_index_levels(each.name for each in labels), namespace)
+    taken = _variables(expressions | beside)
     dot = [name for name in table.positions if name not in taken and name not in reserved]
-    terms = parse_terms(right, table, dot)
+    terms, offsets = parse_terms(right, table, dot), list[Term]()
+    if with_baseline and (offsets := split_offsets(terms)[1]):
+        known, table = _resolve([factor for (factor,) in offsets], table, namespace)
+        dot = [name for name in dot if name not in _variables(known)]
+        terms, beside = split_offsets(parse_terms(right, table, dot))[0], beside | known
     if (outcomes and (outcomes[0],) in terms) or not terms:
         cause = f"has the outcome {outcomes[0].name!r} among its regressors" if terms else "has no regressors"
         raise ValueError(f"The formula {cause}.")
     plain, regressors, table = _resolve_terms(terms, table, namespace)
+    columns, regressors = list(regressors), regressors | beside
     expressions |= regressors
     lagged = {} if whole is None or table.rows.is_whole else _find_lags(expressions, table, whole, namespace)
     values, complete, gaps = _evaluate_complete(expressions, plain, table, lagged, missing)
@@ -91,15 +113,38 @@ def evaluate_formula(
     table = table.adding(
         {factor.name: as_variable(given[factor], table) for factor in given if regressors[factor].mixes_rows}
     )
-    design = _design(terms, regressors, given, len(table))
+
+    def built(terms: Sequence[Term], factors: Sequence[Factor]) -> tuple[FormulaDesign, FloatArray]:
+        own = {factor: given[factor] for factor in factors}
+        design = _design(terms, {factor: regressors[factor] for factor in factors}, own, len(table))
+        return design, design.matrix(table, own)
+
+    design, exog = built(terms, columns)
     return Evaluated(
         outcomes=[column for factor in outcomes for column in _outcome_columns(factor, values[factor])],
-        exog=design.matrix(table, given),
+        exog=exog,
         design=design,
         table=table,
         complete=complete,
         gaps=gaps,
+        offset=_summed(*built(offsets, [factor for (factor,) in offsets])) if offsets else None,
+        groupings=[
+            Grouping(
+                ":".join(factor.name for factor in term),
+                [regressors[factor] for factor in term],
+                [cast(Labels, given[factor]).values for factor in term],
+            )
+            for term in effects
+        ],
     )
+
+
+def _summed(design: FormulaDesign, columns: FloatArray) -> tuple[FormulaDesign, FloatArray]:
+    if design.levels or len(design.names) > len(design.terms):
+        raise ValueError(
+            f"An offset must be one number for each row; the formula has {listing(design.terms)}."
+        )
+    return design, columns.sum(axis=1)
 
 
 def _resolve_terms(

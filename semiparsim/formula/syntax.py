@@ -21,7 +21,8 @@ _QUOTED = re.compile(rf"\b(Q|_Q_)\(({_STRING})\)")
 _CALL_OF_ONE = re.compile(r"[\w.]+\((\w+|`[^`]*`)[,)]")
 _OPERATORS = set("+-*/:~")
 _UNKNOWN_OPERATORS = {
-    "|": "| is not an operator of formulas. Write + C(firm) for fixed effects, and I(a | b) for 'a or b'.",
+    "|": "| is not an operator here. A model takes fixed effects after all its regressors, as in "
+    "'y ~ x | firm'. Write I(a | b) for 'a or b'.",
     "^": "^ is not an operator of formulas. Write I(x**2) for a power, (a + b)**2 for all pairs of terms, "
     "and C(a):C(b) for the cells of two factors.",
 }
@@ -49,6 +50,12 @@ def split_sides(formula: str) -> tuple[str, str]:
         if symbol == "~" and text[:start].strip():
             return text[:start], text[start + 1 :]
     raise ValueError("The formula needs an outcome, a tilde and regressors, as in 'y ~ x1 + x2'.")
+
+
+def split_at(text: str, sign: str) -> list[str]:
+    """The pieces of `text` between each `sign` that is outside all brackets."""
+    cuts = [start for symbol, start, _ in _outer_symbols(text, allowed="|^") if symbol == sign]
+    return [text[start + 1 : end] for start, end in itertools.pairwise([-1, *cuts, len(text)])]
 
 
 def has_dot(formula: str) -> bool:
@@ -118,7 +125,7 @@ def _shown(code: str) -> str:
     return _QUOTED.sub(lambda match: match[0] if match[1] == "Q" else f"`{ast.literal_eval(match[2])}`", code)
 
 
-def _outer_symbols(text: str) -> Iterator[tuple[str, int, int]]:
+def _outer_symbols(text: str, allowed: str = "") -> Iterator[tuple[str, int, int]]:
     """The operators outside all brackets, and the outermost brackets, each with its span."""
     opened: list[int] = []
     for token in _TOKEN.finditer(text):
@@ -131,9 +138,9 @@ def _outer_symbols(text: str) -> Iterator[tuple[str, int, int]]:
             first = opened.pop()
             if not opened:
                 yield text[first], first, token.end()
-        elif symbol in "|^" and not opened:
+        elif symbol in "|^" and not opened and symbol not in allowed:
             raise ValueError(_UNKNOWN_OPERATORS[symbol])
-        elif symbol in _OPERATORS and not opened:
+        elif (symbol in _OPERATORS or symbol in "|^") and not opened:
             yield symbol, start, token.end()
     if opened:
         raise ValueError(f"The formula has an unmatched {text[opened[0]]!r}.")

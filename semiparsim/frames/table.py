@@ -1,6 +1,6 @@
 """The caller's variables by name, on the rows in use."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -96,6 +96,11 @@ class Table:
         """With more variables, or other values for some. Each is aligned with the rows."""
         added = {name: self._aligned(value, name) for name, value in variables.items()}
         return replace(self, extras=self.extras | added)
+
+    def with_index_levels(self, names: Iterable[str]) -> "Table":
+        """With those of `names` that are only levels of the index as variables."""
+        levels = [name for name in names if name not in self and name in self.frame.index.names]
+        return self.adding({name: self.lookup(name, name).array for name in levels})
 
     def lookup(self, spec: Any, what: str) -> pd.Series:
         """The values of an option that is a column's name, an index level's name, a Series or an array."""

@@ -9,7 +9,7 @@ row and column stays, and it is for the estimator to keep the coefficients finit
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,12 +53,22 @@ class Identification:
 
 
 def identify(
-    endog: FloatArray, exog: FloatArray, family: Family, names: Sequence[str], least_rows: int
+    endog: FloatArray,
+    exog: FloatArray,
+    family: Family,
+    names: Sequence[str],
+    least_rows: int,
+    absorbed: Mapping[int, Combination] | None = None,
 ) -> tuple[Identification, BoolArray]:
     """What can be estimated, and from which rows. Raises if that is no column, or under `least_rows` rows."""
-    n, span = len(exog), find_span(exog, np.arange(len(names)))
+    absorbed = dict(absorbed or {})
+    n, span = len(exog), find_span(exog, np.delete(np.arange(len(names)), list(absorbed)))
     reasons = {j: _aliased(combination, names) for j, combination in span.aliased.items()}
-    found, kept = Identification(span.columns, reasons, span.aliased, [], False), np.ones(n, dtype=bool)
+    reasons |= {j: _absorbed(combination, names) for j, combination in absorbed.items()}
+    found, kept = (
+        Identification(span.columns, reasons, span.aliased | absorbed, [], False),
+        np.ones(n, dtype=bool),
+    )
     is_binomial = family.name == "Binomial"
     sides = outcome_sides(endog, is_binomial)
     if len(span.columns) and not family.is_linear and sides.any():
@@ -176,6 +186,11 @@ def _aliased(combination: Combination, names: Sequence[str]) -> Reason:
     parents = listing((names[j] for j in combination.parents), 4)
     words = ["is constant", f"repeats {parents}", f"is a linear combination of {parents}"]
     return Reason(Cause.ALIASED, words[min(len(combination.parents), 2)])
+
+
+def _absorbed(combination: Combination, names: Sequence[str]) -> Reason:
+    others = f" and {listing((names[j] for j in combination.parents), 4)}" * bool(len(combination.parents))
+    return Reason(Cause.ABSORBED, f"is absorbed by the fixed effects{others}")
 
 
 def _predicts(count: int) -> str:

@@ -21,6 +21,7 @@ _UNSPANNED = {
     Cause.ALIASED: Reason(Cause.EMPTY_CELL, "needs a combination of values that the data do not have"),
 }
 _MOVES_SEPARATING = Reason(Cause.SEPARATES, "moves a column that predicts the outcome perfectly in some rows")
+_MOVES_ABSORBED = Reason(Cause.ABSORBED, "moves a column that the fixed effects absorb")
 # Contrasts of columns with these causes may be sound, so an effect is judged by itself.
 _NOT_INHERITED = (Cause.UNANCHORED, Cause.LEANS)
 
@@ -43,9 +44,10 @@ def effect_reasons(
         Aliased columns whose variables enter no estimable column. The model is read as if it lacked them.
     """
     known = evidence.identification
-    left_out: dict[Cause, list[int]] = {cause: [] for cause in _UNSPANNED}
+    left_out: dict[Cause, list[int]] = {cause: [] for cause in (*_UNSPANNED, Cause.ABSORBED)}
     for column in known.combinations.keys() - set(redundant):
         left_out[known.reasons[column].cause].append(column)
+    absorbed = left_out.pop(Cause.ABSORBED)
     equations = {cause: _Equations(evidence, columns) for cause, columns in left_out.items() if columns}
     blind = [
         (leans_on_one(unit), spots)
@@ -63,6 +65,8 @@ def effect_reasons(
                 )
             for reason, groups in _inherited(change, means, reasons):
                 table[groups, k] = reason
+            if (lost := np.isin(change.columns, absorbed)).any():
+                table[_averaged(means, np.abs(change.step[:, lost])).any(axis=1), k] = _MOVES_ABSORBED
         for cause, each in equations.items():
             for k, rows in enumerate(each.broken(scenario)):
                 table[means @ rows > 0, k] = _UNSPANNED[cause]

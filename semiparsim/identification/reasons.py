@@ -16,6 +16,7 @@ class Cause(Enum):
     """The kinds of reason. Each decides its warning, and how the summary introduces it."""
 
     ALIASED = "aliased"  # constant, or a combination of earlier columns; left out
+    ABSORBED = "absorbed"  # aliased once the fixed effects are taken out; left out
     SEPARATED = "separated"  # aliased once the perfectly predicted rows are gone; left out
     UNANCHORED = "unanchored"  # fitted, but it stands in for a SEPARATED column too
     SEPARATES = "separates"  # fitted, on rows that include those it predicts perfectly
@@ -29,7 +30,7 @@ class Cause(Enum):
     @property
     def has_estimate(self) -> bool:
         """Whether only the error is missing."""
-        return self not in (Cause.ALIASED, Cause.SEPARATED, Cause.EMPTY_CELL)
+        return self not in (Cause.ALIASED, Cause.ABSORBED, Cause.SEPARATED, Cause.EMPTY_CELL)
 
     @property
     def lead(self) -> str:
@@ -43,7 +44,7 @@ class Cause(Enum):
         """The class to warn with. Fixed effects within clusters are ordinary, and get only a note."""
         if self in (Cause.SEPARATED, Cause.UNANCHORED, Cause.SEPARATES):
             return SeparationWarning
-        if self is Cause.ALIASED:
+        if self in (Cause.ALIASED, Cause.ABSORBED):
             return AliasedColumnWarning
         return None if self is Cause.NESTED else IdentificationWarning
 

@@ -13,7 +13,7 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 from semiparsim.stats.blocks import blocks
 
-COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "bootstrap")
+COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
 _POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
 # Up to this mean leverage, the jackknife's excess is left as a margin of safety.
 _FEW_COLUMNS = 0.05
@@ -30,9 +30,10 @@ class Covariance:
     kind : str
         One of `COV_TYPES`.
     groups : tuple of ndarray
-        For clusters: one or two arrays of codes 0, 1, ..., the one with fewer clusters first.
+        For clusters: one or two arrays of codes 0, 1, ..., the one with fewer clusters first. For
+        Driscoll and Kraay's (1998) "DK", the periods in order.
     maxlags : int
-        For "HAC": the last lag with a positive Bartlett weight. Rows are in time order.
+        For "HAC", whose rows are in time order, and "DK": the last lag with a positive Bartlett weight.
     is_textbook : bool
         Follow the formula to the letter, with no allowance for many columns or for rows fitted by chance.
     """
@@ -53,12 +54,19 @@ class Covariance:
         Of two clusterings this uses the coarser one alone, which is enough to tune a fit.
         """
         if self.groups:
-            return _sum_by(self.groups[0], terms)
-        if self.kind == "HAC":  # the squares of moving sums carry exactly Bartlett's weights
+            terms = _sum_by(self.groups[0], terms)
+        if self.maxlags:  # the squares of moving sums carry exactly Bartlett's weights
             width, dense = self.maxlags + 1, terms.toarray() if sparse.issparse(terms) else terms
             running = np.cumsum(np.pad(dense, [(width, width - 1), (0, 0)]), axis=0)
             return (running[width:] - running[:-width]) / np.sqrt(width)
         return terms
+
+    def crossing(self, absorbed: Sequence[tuple[IntArray, FloatArray]]) -> FloatArray | float:
+        """The leverage of the fixed effects, without those nested in the clusters, which cost nothing."""
+        shares = (
+            share for codes, share in absorbed if not (self.groups and _is_nested(codes, self.groups[0]))
+        )
+        return np.minimum(sum(shares, 0.0), MOST_LEVERAGE)
 
     def root(self, influence: Influence, residuals: Residuals) -> FloatArray:
         """A root of the covariance that `influence` implies."""
@@ -137,6 +145,9 @@ class Covariance:
         (Cattaneo, Jansson and Newey 2018). With many columns it moves towards the unbiased power of 1/2.
         """
         values, leverage = residuals.values, residuals.leverage
+        if self.groups and residuals.absorbed:  # their own blocks of the hat matrix are taken as diagonal
+            values = values / np.sqrt(1 - self.crossing(residuals.absorbed))
+            leverage = leverage - sum(share for _, share in residuals.absorbed)
         clusters = self.degrees_of_freedom + 1
         if self.kind == "HC1" or (self.groups and residuals.hat_root is None):
             return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
@@ -163,6 +174,12 @@ def _times(rows: Any, loadings: FloatArray | None) -> FloatArray:
     if loadings is not None:
         return rows @ loadings
     return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def _is_nested(codes: IntArray, clusters: IntArray) -> bool:
+    homes = np.empty(codes.max() + 1, dtype=clusters.dtype)
+    homes[codes] = clusters
+    return np.array_equal(homes[codes], clusters)
 
 
 def _sum_by(codes: IntArray, terms: Any) -> Any:

@@ -27,6 +27,8 @@ class Residuals:
         The family's fixed dispersion; None if it is estimated.
     hat_root : ndarray of shape (n, k) or None
         The hat matrix is ``hat_root @ hat_root.T``. Only clustered errors use it.
+    absorbed : tuple of pairs of ndarray
+        For each fixed effect, its codes and its part of `leverage`, which `hat_root` lacks.
     """
 
     values: FloatArray
@@ -34,6 +36,7 @@ class Residuals:
     weights: FloatArray
     dispersion: float | None = None
     hat_root: FloatArray | None = None
+    absorbed: tuple[tuple[IntArray, FloatArray], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from scipy import special
 
 from semiparsim._typing import FloatArray
 from semiparsim.inference.covariance import Covariance
+from semiparsim.stats.absorption import Projector
 from semiparsim.stats.projection import orthonormal, partial_out
 
 
@@ -30,9 +31,20 @@ class TestResult:
 
 
 def score_test(
-    null: str, terms: FloatArray, fitted: FloatArray, residuals: FloatArray, covariance: Covariance
+    null: str,
+    terms: FloatArray,
+    fitted: FloatArray,
+    residuals: FloatArray,
+    covariance: Covariance,
+    projector: Projector = Projector(),  # noqa: B008 (it has no state)
 ) -> TestResult:
-    """Test that `terms` are orthogonal to the residuals, given the columns already `fitted`."""
+    """Test that `terms` are orthogonal to the residuals, given the columns already `fitted`.
+
+    Those and the residuals are already free of the fixed effects that `projector` takes out.
+    """
+    before = np.einsum("ij,ij->j", terms, terms)
+    terms = projector.project(terms)
+    terms = terms[:, np.einsum("ij,ij->j", terms, terms) > 1e-9 * before]
     fitted = orthonormal(fitted)
     terms = orthonormal(terms[:, np.isfinite(partial_out(fitted, terms))])
     if terms.shape[1] == 0:
@@ -40,7 +52,13 @@ def score_test(
     residuals = residuals - fitted @ (residuals @ fitted)
     clusterings = [replace(covariance, groups=(codes,)) for codes in covariance.groups]
     outcomes = [
-        _quadratic_form(residuals @ terms, one.pool(terms * one.restored(residuals, fitted)[:, None]))
+        _quadratic_form(
+            residuals @ terms,
+            one.pool(
+                terms
+                * (one.restored(residuals, fitted) / np.sqrt(1 - one.crossing(projector.parts)))[:, None]
+            ),
+        )
         for one in clusterings or [covariance]
     ]
     pvalue, statistic, df = max(outcomes)  # of two clusterings, the more cautious

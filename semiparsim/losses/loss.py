@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import FloatArray
 from semiparsim.losses.family import Family
@@ -41,6 +42,12 @@ class Loss:
     def level(self) -> float:
         """The best constant predictor."""
         return float(self.family.predictor(np.average(self.y, weights=self.weights, keepdims=True))[0])
+
+    def center(self, summand: FloatArray) -> float:
+        """The mean of a summand of the predictor; under the log link, that of the factor it stands for."""
+        if self.family.link == "log":
+            return float(special.logsumexp(summand, b=self.weights / self.weights.sum()))
+        return float(self.weights @ summand / self.weights.sum())
 
     def rows(self, predictor: FloatArray) -> FloatArray:
         """Each row's weighted deviance."""

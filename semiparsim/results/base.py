@@ -159,8 +159,8 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         if xname is not None:
             frame.index = pd.Index(xname)[rows]
         if yname is not None:
-            facts = dict(description.facts) | {"Dep. Variable": yname}
-            description = replace(description, facts=list(facts.items()))
+            facts = [(name, yname if name == "Dep. Variable" else text) for name, text in description.facts]
+            description = replace(description, facts=facts)
         return estimates_summary(frame, description, alpha, title, out_of=size)
 
     def plot_coefficients(

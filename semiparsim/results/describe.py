@@ -32,6 +32,7 @@ def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients)
         *sample_facts(record, data),
         ("Selected columns", f"{len(support):,} of {len(data.names):,}"),
         ("Link df", f"{diagnostics.link_df:.1f}"),
+        *within_facts(record, data),
         ("Converged", "yes" if diagnostics.converged else "NO"),
     ]
     notes = [
@@ -51,7 +52,29 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
         ("Dep. Variable", data.outcome.event_name or data.outcome.name),
         ("Family", family.name if family.is_linear else f"{family.name} ({family.link})"),
         ("Method", record.method),
+        *[("Offset", " + ".join(data.offsets.names))] * bool(data.offsets.names),
+        *(
+            (
+                "Fixed effect" if effect.means is None else "Random effect",
+                f"{effect.name} ({effect.is_fitted.sum():,})",
+            )
+            for effect in data.fixed_effects
+        ),
     ]
+
+
+def within_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
+    """The within R-squared, if there are fixed effects and all are absorbed."""
+    is_within = 0 < len(data.absorbed) == len(data.fixed_effects)
+    return [("Within R-squared", f"{record.fit.diagnostics.rsquared_within:.3f}")] * is_within
+
+
+def table_rows(record: FitRecord, data: ModelData) -> dict[str, str]:
+    """What a table of several models should say of this one's fixed effects."""
+    rows = {
+        f"{each.name} effects": "fixed" if each.means is None else "random" for each in data.fixed_effects
+    }
+    return rows | dict(within_facts(record, data))
 
 
 def sample_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
@@ -79,6 +102,11 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield _ONE_STEP_NOTE
     if data.outcome.event is not None:
         yield f"The event is {data.outcome.event_name}."
+    if short := [effect.name for effect in data.fixed_effects if effect.means is not None]:
+        yield (
+            f"Correlated random effects for {listing(short)}: with so few rows a level, fixed effects would "
+            "bias a Binomial fit. Each level's means of the regressors enter the index instead."
+        )
     if data.counts.dropped:
         yield f"Rows dropped: {data.counts.causes}."
 
@@ -107,6 +135,8 @@ def weak_scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficie
 
 
 def _covariance_name(covariance: CovarianceSetting) -> str:
+    if covariance.kind == "DK":
+        return f"DK ({covariance.clusters[0]} periods, maxlags {covariance.maxlags})"
     if covariance.clusters:
         return f"{covariance.kind} ({' by '.join(map(str, covariance.clusters))})"
     return f"HAC (maxlags {covariance.maxlags})" if covariance.kind == "HAC" else covariance.kind
@@ -116,6 +146,7 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
     family = record.fit.mean.family
     if record.scale == "outcome":
         peer = "OLS" if family.is_linear else f"a {family.link} GLM"
+        peer += " with fixed effects" * bool(data.absorbed)
         is_same = record.fit.diagnostics.link_df == 2 and not record.fit.diagnostics.used_selection
         yield (
             f"The link is straight, so this is {peer}."

@@ -42,8 +42,8 @@ class ScaledLink:
         """The link, its band if the method has one, and the data."""
         mean, sample = self.fit.mean, data.sample
         index, outcome = mean.index(data.observed.exog), sample.endog
-        if mean.linear.any():  # move each row to where the curve is drawn
-            outcome = outcome - mean.predict(data.observed.exog) + mean.link(index)
+        # Move each row to where the curve is drawn, with all that is outside the link at its mean.
+        outcome = outcome - (mean.predict(data.observed.exog, data.observed.baseline) - mean.link(index))
         grid, band = np.linspace(*_plotted_range(index), _GRID_POINTS), None
         if self.fit.state is not None:
             band = mean.family.mean(

@@ -112,6 +112,8 @@ def marginal_effects(
         *df_notes(table),
         "Effects are on the mean of the outcome, averaged over the rows fitted.",
     ]
+    if held := ["the offset"] * bool(data.offsets.names) + ["its levels' effects"] * bool(data.fixed_effects):
+        notes.append(f"Each row keeps {' and '.join(held)}.")
     if plan.discrete.any():
         changes = listing(plan.labels["term"][plan.discrete].unique())
         notes.append(f"Changes from the reference level, not slopes: {changes}.")

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, NewData
+from semiparsim.data.offsets import given_offsets
 from semiparsim.effects.form import linearity_test, specification_test
 from semiparsim.effects.predictions import predictor_estimates
 from semiparsim.exceptions import IdentificationWarning
@@ -19,7 +21,7 @@ from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
 from semiparsim.results.coefficients import on_scale
-from semiparsim.results.describe import describe_fit, weak_scale_notes
+from semiparsim.results.describe import describe_fit, table_rows, weak_scale_notes
 from semiparsim.results.link import ScaledLink
 from semiparsim.results.margins import MarginalEffects, marginal_effects
 from semiparsim.results.pilot import unit_direction
@@ -128,12 +130,39 @@ class SingleIndexResults(BaseResults):
     @property
     def fittedvalues(self) -> Any:
         """Each fitted row's predicted mean."""
-        return self._by_row(self._record.fit.mean.predict(self._rows("fittedvalues").observed.exog))
+        seen = self._rows("fittedvalues").observed
+        return self._by_row(self._record.fit.mean.predict(seen.exog, seen.baseline))
 
     @property
     def resid(self) -> Any:
         """The outcome less `fittedvalues`."""
         return self._rows("resid").sample.endog - self.fittedvalues
+
+    @property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """For each absorbed effect, what each level adds to the predictor.
+
+        They have a mean of 0 over the rows; under the log link, their exponentials have a mean of 1. A level
+        that was dropped is infinite if its outcome was always 0 or 1, and otherwise NaN.
+        """
+        values, found = self._record.fit.mean.effects, {}
+        for effect in self._data.absorbed:
+            own, values = np.split(values, [len(effect.levels)])
+            own = np.where(effect.is_fitted, own, (effect.certain - 0.5) * np.inf)
+            found[effect.name] = pd.Series(own, effect.levels.copy(), name=effect.name)
+        return found
+
+    @property
+    def rsquared_within(self) -> float:
+        """The share explained of the squared residuals that the absorbed effects alone leave; else NaN."""
+        return float(self._record.fit.diagnostics.rsquared_within)
+
+    @property
+    def default_model_infos(self) -> dict[str, Any]:
+        """The rows that statsmodels' ``summary_col`` adds: the fixed effects, and the within R-squared."""
+        return {
+            name: lambda _, text=text: text for name, text in table_rows(self._record, self._data).items()
+        }
 
     def normalize(self, how: Any) -> "SingleIndexResults":
         """The same fit on another scale, by the delta method.
@@ -155,33 +184,43 @@ class SingleIndexResults(BaseResults):
         return results
 
     def link(self, u: Any) -> Any:
-        """The mean of the outcome at index values `u`, with partially linear terms at their means.
+        """The mean of the outcome at index values `u`, with all that is outside the link at its mean.
 
         `u` is on the current scale, as `index` is. The result has its shape and labels.
         """
         return self._link(u)
 
-    def predict(self, exog: Any = None) -> Any:
+    def predict(self, exog: Any = None, *, offset: Any = None, exposure: Any = None) -> Any:
         """The predicted mean of the outcome.
 
         Parameters
         ----------
         exog : DataFrame, dict or array_like, optional
             New rows; for a formula, its original variables. The default is the rows fitted.
+        offset, exposure : str, float, Series or array_like, optional
+            Those of the rows. If the model named a column, the default is that column. Otherwise new rows
+            have an offset of 0 and an exposure of 1, as in statsmodels.
 
         Returns
         -------
         Series or ndarray
-            NaN for a row with a missing value.
+            NaN for a row with a missing value, or of a level that was dropped for having a single row.
         """
-        rows = self._new_rows(exog, "predict() without new rows")
-        return labelled(rows.spread(self._record.fit.mean.predict(rows.exog), is_mean=True), rows.labels)
+        rows = self._new_rows(exog, "predict() without new rows", offset, exposure)
+        return labelled(
+            rows.spread(self._record.fit.mean.predict(rows.exog, rows.baseline), is_mean=True), rows.labels
+        )
 
-    def get_prediction(self, exog: Any = None) -> Prediction:
+    def get_prediction(self, exog: Any = None, *, offset: Any = None, exposure: Any = None) -> Prediction:
         """The means that `predict` gives for `exog`, with standard errors and confidence intervals."""
-        state, rows = self._row_state("get_prediction"), self._new_rows(exog, "get_prediction")
-        mean, (debiased, errors) = self._record.fit.mean, predictor_estimates(state, rows.exog)
-        return Prediction(rows, mean.predictor(rows.exog), debiased, errors, mean.family, self._table.df)
+        state, rows = (
+            self._row_state("get_prediction"),
+            self._new_rows(exog, "get_prediction", offset, exposure),
+        )
+        mean, (debiased, errors) = self._record.fit.mean, predictor_estimates(state, rows.exog, rows.baseline)
+        return Prediction(
+            rows, mean.predictor(rows.exog, rows.baseline), debiased, errors, mean.family, self._table.df
+        )
 
     def get_margeff(self, at: Any = None, *, by: Any = None) -> MarginalEffects:
         """The average effect of each original variable on the mean, through transforms and interactions.
@@ -271,9 +310,6 @@ class SingleIndexResults(BaseResults):
     def _by_row(self, values: FloatArray) -> Any:
         return labelled(values, self._data.row_labels if self._data.labelled else None)
 
-    def _new_rows(self, exog: Any, what: str) -> NewData:
-        if exog is not None:
-            return self._data.new_data(exog)
-        data, n = self._rows(what), self.nobs
-        labels = data.row_labels if data.labelled else None
-        return NewData(data.observed.exog, np.ones(n, dtype=bool), np.full(n, np.nan), labels)
+    def _new_rows(self, exog: Any, what: str, offset: Any, exposure: Any) -> NewData:
+        given = given_offsets(offset, exposure)
+        return self._rows(what).fitted_data(**given) if exog is None else self._data.new_data(exog, **given)

@@ -7,7 +7,9 @@ import numpy as np
 
 from semiparsim.data.counts import RowCounts
 from semiparsim.data.model_data import ModelData, Observations
+from semiparsim.data.offsets import Offsets
 from semiparsim.data.outcome import Outcome
+from semiparsim.data.panel import FixedEffect
 from semiparsim.data.regressors import Regressors
 from semiparsim.fitting.fit import Diagnostics, Fit
 from semiparsim.fitting.inputs import MeanFunction, Settings
@@ -30,6 +32,7 @@ from semiparsim.losses.family import Family
 from semiparsim.sample import Sample
 from semiparsim.saving.sections import Coding, Section, by_key, each
 from semiparsim.saving.transforms import read_transform, write_transform
+from semiparsim.stats.absorption import Factors
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import Shape
 
@@ -97,6 +100,10 @@ MODEL = Section(
         separations=each(Section(Separation, "columns weights zero_below one_above")),
     ),
     counts=Section(RowCounts, "nobs weighted dropped gaps"),
+    offsets=Section(Offsets, "labels columns", design=DESIGN),
+    fixed_effects=each(
+        Section(FixedEffect, "name levels is_fitted certain means columns", expressions=each(EXPRESSION))
+    ),
     unsaved="observations",
 )
 TABLE = Section(
@@ -105,7 +112,8 @@ TABLE = Section(
 SAMPLE = Section(Sample, "endog weights", unsaved="exog groups discrete rng")
 ROWS = Section(
     Observations,
-    "option_columns",
+    "option_columns offsets random_units",
+    factors=Section(Factors, "codes sizes"),
     variables=Coding(
         TABLE.write, lambda saved: TABLE.read(saved, positions=Table.of(saved["frame"]).positions)
     ),
@@ -116,7 +124,7 @@ ROWS = Section(
 ESTIMATE = Section(Estimate, "values root df")
 MEAN = Section(
     MeanFunction,
-    "coefficients center linear",
+    "coefficients center linear offset_center effects",
     link=Section(Spline, "knots values curvatures unit"),
     family=FAMILY,
     fields={"link": "spline"},
@@ -138,7 +146,9 @@ FIT = Section(
     "columns unit_columns unit_sign",
     estimate=ESTIMATE,
     mean=MEAN,
-    diagnostics=Section(Diagnostics, "start converged used_selection assumes_sparsity found_signal link_df"),
+    diagnostics=Section(
+        Diagnostics, "start converged used_selection assumes_sparsity found_signal link_df rsquared_within"
+    ),
     reasons=REASONS,
     unsaved="state",
 )

@@ -82,6 +82,13 @@ class Index(Term):
             self, link=link, coefficients=self.coefficients + (0 if self.is_held else step[knots:])
         )
 
+    def raised(self, level: float) -> Self:
+        """The same index, with `level` added to its link."""
+        moved = replace(self, link=self.link.with_values(self.link.values + level))
+        kept = vars(self).keys() & {"u", "inner_range", "_distribution"}
+        vars(moved).update({name: vars(self)[name] for name in kept}, value=self.value + level)
+        return moved
+
     def adapted(self) -> Self:
         """Place the knots anew, and rescale the index to the outcome scale."""
         knots = self._placed_knots()

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from semiparsim._typing import FloatArray
+from semiparsim.stats.absorption import Projector
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Penalty:
 class Term(ABC):
     """A summand of the predictor, at given parameters. The defaults suit one that is linear in them."""
 
-    size = 0  # the number of parameters
+    size = 0  # the number of parameters that steps move
 
     @property
     @abstractmethod
@@ -42,6 +43,18 @@ class Term(ABC):
         """The same function, in the parameters that suit it best."""
         return self
 
+    def profiled(self, terms: "Terms") -> "Terms":
+        """`terms`, with any parameters of its own that steps do not move at their best given the others."""
+        return terms
+
+    def absorbing(self) -> Projector | None:
+        """If it has such parameters, what takes their columns out of the weighted design."""
+        return None
+
+    def learnt(self) -> dict[str, Any]:
+        """The fields that it gives to the fitted mean function, in the user's units."""
+        return {}
+
     def penalties(self) -> list[Penalty]:
         """What keeps it smooth or finite."""
         return []
@@ -57,3 +70,18 @@ class Term(ABC):
     def bend(self, scores: FloatArray) -> FloatArray | None:
         """The second derivatives of ``scores @ value`` in the parameters; None if they are zero."""
         return None
+
+
+Terms = tuple[Term, ...]  # the index comes last
+
+
+def total(terms: Terms) -> FloatArray:
+    """The predictor."""
+    return sum((term.value for term in terms[:-1]), terms[-1].value)
+
+
+def profiled(terms: Terms) -> Terms:
+    """`terms`, after each has fitted the parameters that steps do not move."""
+    for place in range(len(terms)):
+        terms = terms[place].profiled(terms)
+    return terms
