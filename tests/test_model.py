@@ -222,3 +222,45 @@ def test_wide_real_data_get_an_error_for_every_column(shared_data, name, formula
     assert results.converged
     assert (np.isfinite(results.bse) & (results.bse > 0)).sum() == columns
     assert len(str(results.summary()).splitlines()) < 125  # 100 rows, the head and the notes
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        *(("link_df", value) for value in (1, 1.9, 100, np.nan, np.inf, "3", True, [3])),
+        *((name, value) for name in ("select", "monotone") for value in ("yes", 1, 0.0, [True])),
+    ],
+)
+def test_bad_values_for_selection_and_the_link_are_refused_by_name(model, option, value):
+    with pytest.raises(ValueError, match=f"{option} must be"):
+        model.fit(**{option: value})
+
+
+@pytest.mark.parametrize(
+    "options", [{"select": False}, {"link_df": 3}, {"monotone": True}, {"cov_type": "bootstrap"}]
+)
+def test_liu_tao_refuses_what_it_would_ignore(model, options):
+    with pytest.raises(ValueError, match="takes no"):
+        model.fit(method="liu-tao", **options)
+
+
+@pytest.mark.parametrize("option", ["select", "keep", "linear"])
+def test_forcing_in_more_columns_than_rows_is_refused(rng, option):
+    x, linear = rng.normal(size=(50, 60)), range(5, 60) if option == "linear" else ()
+    options = {"select": {"select": False}, "keep": {"keep": range(55)}, "linear": {}}[option]
+    with pytest.raises(ValueError, match=option):
+        SingleIndexModel(x[:, 0] + rng.normal(size=50), x, linear=linear).fit(**options)
+
+
+@pytest.mark.parametrize(("n", "p"), [(10, 1), (10, 6), (12, 40), (25, 2)])
+def test_the_smallest_samples_give_everything(rng, n, p):
+    x = rng.normal(size=(n, p))
+    results = SingleIndexModel(x[:, 0] + 0.3 * rng.normal(size=n), x).fit()
+    for errors in (results.bse, results.get_margeff().bse, results.get_prediction().se_mean):
+        assert ((errors > 0.01) & (errors < 10)).all()
+
+
+@pytest.mark.parametrize("p", [3, 300])
+def test_an_exact_line_is_recovered(rng, p):
+    x, coefficients = rng.normal(size=(100, p)), np.pad([1, -0.5], (0, p - 2))
+    np.testing.assert_allclose(SingleIndexModel(x @ coefficients, x).fit().params, coefficients, atol=1e-8)

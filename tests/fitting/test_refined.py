@@ -157,3 +157,11 @@ def test_a_columns_own_outlier_does_not_hide_it(rng):
     x[:2, 1] = 60, -45
     results = fit(2 * np.tanh(x[:, 0] + 0.5 * x[:, 1]) + 0.5 * rng.normal(size=500), x)
     assert abs(results.sparse_params[1] / results.sparse_params[0] - 0.5) < 0.15
+
+
+def test_two_way_errors_are_not_the_smaller(rng):
+    firm, year = np.divmod(np.arange(100), 5)
+    x = np.column_stack([rng.normal(size=20)[firm], rng.normal(size=100)])
+    y = x.sum(axis=1) + rng.normal(size=20)[firm] + 0.5 * rng.normal(size=100)
+    one, two = (fit(y, x, cov_type="cluster", cov_kwds={"groups": g}).bse[0] for g in (firm, [firm, year]))
+    assert two > 0.95 * one
