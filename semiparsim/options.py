@@ -43,13 +43,14 @@ def read_settings(
             f"link_df must be None or a number from 2, a line, to {MOST_KNOTS}; got {link_df!r}."
         )
     link_df = None if link_df is None else float(link_df)
-    free_rows = data.observed.baseline.free_rows(data.nobs)
-    if select is not None and not select and len(data.estimable) + (link_df or 2) > free_rows:
-        raise ValueError(
-            f"select=False cannot fit {len(data.estimable):,} columns and a link to {free_rows:,} rows. "
-            "Use fewer columns, or leave select out to assume that few of them matter."
-        )
     kept = data.regressors.pick(() if keep is None else keep, "keep")
+    is_all = select is not None and not select
+    free = data.estimable if is_all else np.intersect1d(data.estimable, [*kept, *data.regressors.linear])
+    if len(free) + (link_df or 2) > (rows := data.observed.baseline.free_rows(data.nobs)):
+        raise ValueError(
+            f"{'select=False asks' if is_all else 'keep and linear ask'} to fit {len(free):,} columns and a "
+            f"link to {rows:,} rows, which is too many. Use fewer, or let selection choose among them."
+        )
     select, monotone = (None if value is None else bool(value) for value in (select, monotone))
     return Settings(columns, kept, select, link_df, monotone, workers)
 
@@ -87,6 +88,15 @@ def family_for(method: str, data: ModelData, settings: Settings, resampling: Res
 def require_room(inputs: Inputs, settings: Settings) -> None:
     """Refuse a fit whose working arrays would not fit in memory."""
     (n, p), count = inputs.exog.shape, len(settings.targets)
+    if (
+        inputs.covariance.kind == "bootstrap"
+        and not settings.assumes_sparsity(inputs)
+        and 3 * inputs.usable.sum() > n
+    ):
+        raise ValueError(
+            f"The bootstrap needs 3 rows a column, as a resample lacks a third of them; there are {n:,} "
+            f"rows and {inputs.usable.sum():,} columns. Use the default errors, or select=True."
+        )
     if settings.assumes_sparsity(inputs):  # a gradient and three vectors for each target
         cells, advice = (
             count * (p + 3 * n),

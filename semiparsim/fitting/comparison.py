@@ -14,8 +14,8 @@ def column_price(problem: Problem) -> float:
     return 0.5 * np.log(len(problem.x)) + 1.5 * np.log(len(problem.inside))
 
 
-def is_better(challenger: Linearization, holder: Linearization, price: float = 0.0) -> bool:
-    """Whether `challenger` has the lower loss on left-out rows, by two standard errors and by `price`.
+def is_better(challenger: Linearization, holder: Linearization, price: float, errors: float = 2) -> bool:
+    """Whether `challenger` has the lower loss on left-out rows, by so many standard `errors` and by `price`.
 
     The price is in units of the noise's variance, and pays for any search that leaving out rows does not
     repeat. A row's gain counts only by its logarithm once it is large, so that a few outliers can neither
@@ -26,7 +26,7 @@ def is_better(challenger: Linearization, holder: Linearization, price: float = 0
     )
     gains = _LARGE_GAIN * np.arcsinh(gains / _LARGE_GAIN)
     error = np.linalg.norm(holder.problem.covariance.pool((gains - gains.mean())[:, None]))
-    return bool(gains.sum() > 2 * error + price)
+    return bool(gains.sum() > errors * error + price)
 
 
 def left_out_losses(fit: Linearization) -> FloatArray:
@@ -35,5 +35,5 @@ def left_out_losses(fit: Linearization) -> FloatArray:
     With leverage h and working residual e after the step, leaving the row out moves its predictor by
     ``-e h / (1 - h)``.
     """
-    left_out = (fit.residuals - fit.design @ fit.bounded_step(fit.factor)[0]) / (1 - fit.leverage)
+    left_out = (fit.residuals - fit.design @ fit.allowed_step[0]) / (1 - fit.leverage)
     return fit.problem.loss.rows(fit.predictor + (fit.residuals - left_out) / fit.root)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.regression import additions
 from semiparsim.stats.absorption import Projector
@@ -27,41 +27,80 @@ class Balancer:
     x: FloatArray
     factors: FloatArray  # from x to the design, for each row
     hat_root: FloatArray
-    lengths: FloatArray  # of the design's columns beyond the fit; infinite for those not to balance
+    overlaps: FloatArray  # of the design's columns with those of `hat_root`
+    scales: FloatArray  # one over their lengths beyond the fit; zero for those not to balance
     level: float
+    gram: FloatArray | None  # of those parts, scaled; None if it costs more than computing rows as needed
     projector: Projector
 
     @classmethod
-    def of(cls, fit: Linearization) -> "Balancer":
-        """For the columns that the index of `fit` may use, but does not."""
-        x, factors = fit.problem.x, fit.root * fit.index.slope
-        omitted = np.setdiff1d(fit.problem.inside, fit.columns)
-        lengths = np.full(x.shape[1], np.inf)
-        errors = additions(fit, x).errors[omitted]
-        lengths[omitted] = np.where(np.isfinite(errors), np.sqrt(fit.dispersion) / errors, np.inf)
+    def of(cls, fit: Linearization, count: int) -> "Balancer":
+        """For `count` gradients, and the columns that the index of `fit` may use but does not."""
+        x, factors, (n, p) = fit.problem.x, fit.root * fit.index.slope, fit.problem.x.shape
+        omitted, scales = np.setdiff1d(fit.problem.inside, fit.columns), np.zeros(p)
+        scales[omitted] = np.nan_to_num(additions(fit, x).errors[omitted], posinf=0) / np.sqrt(fit.dispersion)
+        overlaps, gram = (fit.hat_root.T * factors) @ x * scales, None
+        if 10 * count > p and p < 100 * n:
+            design = fit.projector.project(x * factors[:, None] * scales)
+            gram = design.T @ design - overlaps.T @ overlaps
         return cls(
-            x, factors, fit.hat_root, lengths, _level(x, factors, len(fit.problem.inside)), fit.projector
+            x,
+            factors,
+            fit.hat_root,
+            overlaps,
+            scales,
+            _level(x, factors, len(fit.problem.inside)),
+            gram,
+            fit.projector,
         )
 
-    def balanced(self, weights: FloatArray, gradients: FloatArray) -> FloatArray:
-        """Improve each row of `weights` in place for its gradient. NaN where that is impossible."""
-        n, active, history = len(self.x), np.arange(len(weights)), np.empty((len(weights), 0, len(self.x)))
-        for _ in range(n // 3):
-            gaps = (gradients[active] - (weights[active] * self.factors) @ self.x) / self.lengths
+    def weights(self, loadings: FloatArray, gradients: FloatArray) -> FloatArray:
+        """For each row of `gradients`, weights that improve on ``hat_root @ loadings``; zeros if none can.
+
+        The picked columns' Gram matrix is factored as they come, by Cholesky's method.
+        """
+        count, most = len(gradients), len(self.x) // 3
+        gaps = gradients * self.scales - loadings @ self.overlaps
+        variances = np.square(loadings @ self.hat_root.T).sum(axis=1)
+        active, factor, is_lost = (
+            np.arange(count),
+            np.empty((count, 0, len(self.scales))),
+            np.zeros(count, bool),
+        )
+        steps = []
+        while len(steps) < most:
             worst = np.abs(gaps).argmax(axis=1)
-            gaps = gaps[np.arange(len(active)), worst]
-            going = np.abs(gaps) > self.level * np.linalg.norm(weights[active], axis=1)
-            if not going.any():
+            gap = gaps[np.arange(len(gaps)), worst]
+            if not (going := gap**2 > self.level**2 * variances[active]).all():
+                active, worst, gap, gaps, factor = (
+                    each[going] for each in (active, worst, gap, gaps, factor)
+                )
+            if len(active) == 0:
                 break
-            active, worst, gaps, history = active[going], worst[going], gaps[going], history[going]
-            columns = self.projector.project(self.x[:, worst] * self.factors[:, None] / self.lengths[worst]).T
-            fresh = columns - columns @ self.hat_root @ self.hat_root.T
-            fresh -= ((history @ fresh[:, :, None]).transpose(0, 2, 1) @ history)[:, 0]
-            strength = np.einsum("ij,ij->i", fresh, columns)
-            weights[active] += fresh * (gaps / np.where(strength > 1e-8, strength, np.nan))[:, None]
-            fresh /= np.linalg.norm(fresh, axis=1, keepdims=True) + 1e-300
-            history = np.concatenate([history, fresh[:, None]], axis=1)
-        return weights
+            places = np.arange(len(active))
+            earlier = factor[places, :, worst]
+            fresh = self._gram_rows(worst) - (earlier[:, None] @ factor)[:, 0]
+            is_lost[active] |= fresh[places, worst] < 1e-8
+            pivot = np.sqrt(np.maximum(fresh[places, worst], 1e-8))
+            fresh /= pivot[:, None]
+            gaps -= fresh * (gap / pivot)[:, None]
+            variances[active] += (gap / pivot) ** 2
+            factor = np.concatenate([factor, fresh[:, None]], axis=1)
+            steps.append((active, worst, gap / pivot, earlier, pivot))
+        amounts, taken = np.zeros((count, len(self.scales))), np.zeros((count, len(steps)))
+        for place, (active, worst, move, earlier, pivot) in reversed(list(enumerate(steps))):
+            amount = (move - taken[active, place]) / pivot
+            taken[active, :place] += amount[:, None] * earlier
+            amounts[active, worst] += amount
+        own = self.projector.project((sparse.csr_array(amounts * self.scales) @ self.x.T * self.factors).T).T
+        return (own + (loadings - amounts @ self.overlaps.T) @ self.hat_root.T) * ~is_lost[:, None]
+
+    def _gram_rows(self, columns: IntArray) -> FloatArray:
+        if self.gram is not None:
+            return self.gram[columns]
+        picked = self.projector.project(self.x[:, columns] * self.factors[:, None] * self.scales[columns])
+        rows = (picked.T * self.factors) @ self.x * self.scales
+        return rows - self.overlaps.T[columns] @ self.overlaps
 
 
 def _level(x: FloatArray, factors: FloatArray, count: int) -> float:

@@ -8,14 +8,14 @@ from typing import cast
 
 import numpy as np
 from scipy import optimize
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.penalties import choose_level
 from semiparsim.fitting.problem import Problem
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.absorption import Projector
-from semiparsim.terms.index import Index
+from semiparsim.terms.index import Index, straight_link
 from semiparsim.terms.term import Penalty, Terms, profiled, total
 
 # Below this, the residuals of an outcome of order 1 are rounding error.
@@ -125,7 +125,7 @@ class Linearization:
 
     @cached_property
     def dispersion(self) -> float:
-        """The variance of the residuals."""
+        """The variance of the residuals, without sampling weights: a fit follows heavy rows too closely."""
         return self._dispersion(self.remainders, self.df)
 
     def jacobian(self) -> FloatArray:
@@ -135,6 +135,16 @@ class Linearization:
             term.linearize(design[:, part])
         design *= self.root[:, None]
         return design
+
+    @cached_property
+    def gain(self) -> float:
+        """How much the index lowers the loss, against a flat link."""
+        level = np.average(self.index.value, weights=self.root**2)
+        flat = self.problem.with_index(
+            self.terms, self.columns[:0], self.coefficients, link=straight_link(level)
+        )
+        rows = self.problem.loss.rows
+        return float(rows(total(profiled(flat))).sum() - rows(self.predictor).sum())
 
     def objective(self, terms: Terms, step: FloatArray) -> float:
         """The penalised loss of `terms`, which are `step` away."""
@@ -156,7 +166,7 @@ class Linearization:
         """
         whitened = self.gradient @ factor
         for term, part in zip(self.terms, self.parts, strict=True):
-            if (bounds := term.bounds()) is not None:
+            if (bounds := term.bounds) is not None:
                 rows = bounds[0] @ factor[part]
                 slack = bounds[1] + rows @ whitened
                 if slack.min() < 0:
@@ -165,6 +175,11 @@ class Linearization:
                     gap = system @ optimize.nnls(system, target, maxiter=10_000)[0] - target
                     whitened = whitened - gap[:-1] / min(gap[-1], -1e-12)
         return factor @ whitened, float(whitened @ whitened)
+
+    @cached_property
+    def allowed_step(self) -> tuple[FloatArray, float]:
+        """`bounded_step` of Gauss-Newton's matrix."""
+        return self.bounded_step(self.factor)
 
     def bend(self) -> FloatArray:
         """Gauss-Newton's matrix less the exact Hessian of half the loss.
@@ -195,16 +210,18 @@ class Linearization:
     def _dispersion(self, residuals: FloatArray, df: float) -> float:
         if self.problem.loss.is_binary:
             return 1.0
-        return max(float(residuals @ residuals) / max(len(residuals) - df, 1), _LEAST_DISPERSION)
+        squares = float(residuals @ (residuals / self.problem.loss.weights))
+        return max(squares / max(len(residuals) - df, 1), _LEAST_DISPERSION)
 
     def _solved(self, levels: Sequence[float]) -> tuple[FloatArray, FloatArray]:
         """The `factor` and the gradient under these `levels`."""
-        hessian, gradient, sizes = self.gram.copy(), self.score.copy(), np.diagonal(self.gram)
+        hessian, gradient, sizes = self.gram.copy(order="F"), self.score.copy(), np.diagonal(self.gram)
         for level, penalty in zip(levels, self.penalties, strict=True):
-            hessian += level * penalty.matrix.T @ penalty.matrix
+            hessian = blas.dgemm(level, penalty.matrix.T, penalty.matrix, 1.0, hessian, overwrite_c=True)
             gradient -= level * penalty.values @ penalty.matrix
         for gauge in self._gauges:
-            hessian += np.outer(gauge, gauge) * (sizes @ gauge**2 / (gauge @ gauge) ** 2 + 1e-300)
+            size = sizes @ gauge**2 / (gauge @ gauge) ** 2 + 1e-300
+            hessian = blas.dger(size, gauge, gauge, a=hessian, overwrite_a=True)
         # A ridge just large enough for collinear columns.
         hessian.flat[:: len(sizes) + 1] += 1e-12 * np.maximum(sizes, 1e-6 * sizes.max())
         upper, failed = lapack.dpotrf(hessian)
@@ -215,7 +232,7 @@ class Linearization:
             factor = lapack.dtrtri(upper, overwrite_c=True)[0]
         for gauge in self._gauges:
             along = gauge @ factor
-            factor -= np.outer(factor @ along, along / (along @ along))
+            factor = blas.dger(-1 / (along @ along), factor @ along, along, a=factor, overwrite_a=True)
         return factor, gradient
 
     def _chosen_levels(self) -> list[float]:
@@ -229,11 +246,11 @@ class Linearization:
         if all(each.level is not None for each in self.penalties):
             return levels
         factor, gradient = self._solved(levels)
-        hat_root, whitened = (factor.T @ self.design.T).T, gradient @ factor
-        leverage = np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE)
-        residuals = self.residuals - hat_root @ whitened
-        noise = self._dispersion(residuals, leverage.sum() + self.projector.rank)
-        residuals /= np.sqrt(1 - np.minimum(leverage + self.absorbed_leverage, MOST_LEVERAGE))
+        whitened = gradient @ factor
+        step, df = factor @ whitened, min(len(factor) + self.projector.rank, len(self.root) - 1)
+        noise = self._dispersion(self.residuals - self.design @ step, df)
+        # Those before the step: under a light penalty, the link follows heavy rows and whole clusters.
+        residuals = self.residuals / np.sqrt(1 - df / len(self.root))
         for place, penalty in enumerate(self.penalties):
             if penalty.level is None:
                 rows = penalty.matrix @ factor
@@ -241,9 +258,11 @@ class Linearization:
                 information = np.maximum(1 / variances - levels[place], 1e-9 * levels[place])
                 units = 1 / (variances * np.sqrt(information))
                 effects = (penalty.values + rows @ whitened) @ vectors * units
-                parts = (hat_root @ (rows.T @ vectors * units)) * residuals[:, None]
-                pooled = self.problem.covariance.pool(parts)
-                robust = np.maximum(np.einsum("ij,ij->j", pooled, pooled), noise)
+                weights = self.design @ (factor @ (rows.T @ vectors * units))
+                robust = np.maximum(
+                    self.problem.variances(weights, residuals),
+                    noise * np.maximum(self.problem.loss.weights @ weights**2, 1),
+                )
                 levels[place] = choose_level(
                     penalty, information, effects, robust, 1.5 + len(self.columns) / 20
                 )

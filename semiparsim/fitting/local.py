@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.debiasing import Balancer
@@ -17,6 +17,7 @@ from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
+from semiparsim.stats.spike_slab import second_moments
 from semiparsim.terms.linear import Linear
 
 
@@ -149,14 +150,11 @@ class LocalFit:
         steps, loadings = gradients @ self.step, self._loadings(gradients)
         influence = Influence(fit.hat_root, loadings)
         if not self.is_exact:
-            first = loadings.T @ fit.hat_root.T
-            tasks = [
-                (first[part], on_columns[part], on_scale[part]) for part in blocks(count, 16 * len(fit.root))
-            ]
-            shared = self._balancer, self._scale_gradient[1]
+            parts = blocks(count, 4 * fit.problem.x.shape[1])
+            tasks = [(loadings.T[part], on_columns[part], on_scale[part]) for part in parts]
+            shared = Balancer.of(fit, count), self._scale_gradient[1]
             weights = np.vstack(self.workers.map(_balanced, shared, tasks, label="debiasing"))
-            weights[np.isnan(weights[:, 0])] = 0
-            steps += (weights - first) @ fit.remainders
+            steps += weights @ fit.remainders - fit.remainders @ fit.hat_root @ loadings
             influence = Influence(weights.T + direct if direct.size else weights.T)
         elif direct.size:
             influence = Influence(np.hstack([fit.hat_root, direct]), np.vstack([loadings, np.eye(count)]))
@@ -178,16 +176,13 @@ class LocalFit:
 
     @cached_property
     def omitted_squares(self) -> FloatArray:
-        """The expected square of each recoded coefficient that the step leaves at zero.
-
-        It is the square of the column's estimate, were it added, times the chance that it matters. That
-        chance is taken as a half where the squared t statistic is the largest that noise gives, 2 log p.
-        """
+        """The posterior mean square of each recoded coefficient that the step leaves at zero."""
         problem = self.base.problem
         scores, errors, _ = additions(self.wider, problem.x)
-        squares, omitted = np.zeros(len(scores)), np.setdiff1d(problem.inside, self.wider.columns)
-        chances = special.expit(scores**2 / 2 - np.log(len(problem.inside)))
-        squares[omitted] = ((scores * np.where(scores == 0, 0, errors)) ** 2 * chances)[omitted]
+        omitted = np.setdiff1d(problem.inside[np.isfinite(errors[problem.inside])], self.wider.columns)
+        squares = np.zeros(len(scores))
+        if len(omitted):
+            squares[omitted] = second_moments(scores[omitted]) * errors[omitted] ** 2
         return squares
 
     def in_parameters(self, on_recoded: Any, on_link: FloatArray | None) -> FloatArray:
@@ -232,10 +227,6 @@ class LocalFit:
         ]
         return np.vstack([fit.problem.covariance.root(influence, self.residuals), *biases])
 
-    @cached_property
-    def _balancer(self) -> Balancer:
-        return Balancer.of(self.wider)
-
     def _loadings(self, gradients: FloatArray) -> FloatArray:
         """From the columns of the hat matrix's root to each function's weights on the residuals."""
         loadings = (gradients @ self.wider.factor).T
@@ -261,5 +252,5 @@ class LocalFit:
 
 
 def _balanced(shared: tuple[Balancer, FloatArray], task: tuple[FloatArray, Any, FloatArray]) -> FloatArray:
-    (balancer, scale_gradient), (weights, on_columns, on_scale) = shared, task
-    return balancer.balanced(weights.copy(), np.outer(on_scale, scale_gradient) + on_columns)
+    (balancer, scale_gradient), (loadings, on_columns, on_scale) = shared, task
+    return balancer.weights(loadings, np.outer(on_scale, scale_gradient) + on_columns)

@@ -45,6 +45,18 @@ class Problem:
         """The columns that selection may drop."""
         return np.setdiff1d(self.inside, self.forced)
 
+    def variances(self, weights: FloatArray, residuals: FloatArray) -> FloatArray:
+        """The robust variance of ``residuals @ weights``, for each column of `weights`.
+
+        Independent binary outcomes have the variance that their mean implies. Their residuals would take a
+        rare event's signal for noise.
+        """
+        is_known = self.loss.is_binary and not self.covariance.groups and not self.covariance.maxlags
+        pooled = self.covariance.pool(
+            weights * (np.sqrt(self.loss.weights) if is_known else residuals)[:, None]
+        )
+        return np.einsum("ij,ij->j", pooled, pooled)
+
     def take(self, columns: IntArray) -> FloatArray:
         """The given columns, without a copy if they are adjacent."""
         is_run = len(columns) > 0 and (np.diff(columns) == 1).all()

@@ -14,11 +14,15 @@ from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding, recode
 from semiparsim.fitting.search import search_all, search_sparse
 from semiparsim.fitting.shrinkage import shrink
+from semiparsim.fitting.solver import fit_straight
 from semiparsim.losses.loss import Loss
-from semiparsim.terms.index import Shape
+from semiparsim.stats.projection import orthonormal
+from semiparsim.stats.spline import Spline
+from semiparsim.terms.index import MOST_KNOTS, Shape
 
 # On coefficients of standardised columns, where a free fit can run off: a prior deviation of about 3.
-_RIDGE = 0.1
+RIDGE = 0.1
+_STIFF_DF = 4.0
 
 
 class Refined(NamedTuple):
@@ -44,22 +48,71 @@ def standard_problem(inputs: Inputs, settings: Settings) -> tuple[Problem, Recod
 
 
 def refine(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Refined:
+    """Search for the optimum, with a stiffer link if a flexible one tears the index into islands.
+
+    Where one index is only an approximation, the loss can fall as dummies run off together until their
+    groups lie apart, and each has a curve of its own. Groups that a stiff link also puts apart really are.
+    """
+    problem, recoding = standard_problem(inputs, settings)
+    found = _search(problem, recoding, inputs, pilot, settings)
+    base = found.local.base
+    if settings.link_df is None and base.link_df > _STIFF_DF and 0 < base.index.discrete.mean() < 1:
+        groups = orthonormal(
+            inputs.exog[:, base.columns[base.index.discrete]]
+            - recoding.center[base.columns[base.index.discrete]]
+        )
+        least = 2 * _overlap(base.index.u, groups)
+        if least < 1 and least < _overlap(fit_straight(problem, base.columns, 1).index.u, groups):
+            stiff = _search(
+                replace(problem, shape=replace(problem.shape, df=_STIFF_DF)),
+                recoding,
+                inputs,
+                pilot,
+                settings,
+            )
+            if least < _overlap(stiff.local.base.index.u, groups):
+                return stiff
+    return found
+
+
+def _search(
+    problem: Problem, recoding: Recoding, inputs: Inputs, pilot: FloatArray, settings: Settings
+) -> Refined:
     """Fit all columns, or selected ones if sparsity is assumed or if they predict much better.
 
     Either way the errors come from a Newton step in all columns, unless sparsity is assumed. So the choice
     changes the table only by terms of second order. All columns get a head start of 20 times the noise's
     variance, or 1% of the loss on long data, since predictions that follow the table are easier to explain.
     """
-    problem, recoding = standard_problem(inputs, settings)
-    guarded = replace(problem, shape=replace(problem.shape, ridge=_RIDGE))
+    guarded = replace(problem, shape=replace(problem.shape, ridge=RIDGE)) if inputs.may_separate else problem
     is_sparse, starts = settings.assumes_sparsity(inputs), {"pilot": recoding.from_user(pilot)}
     head_start = max(20, len(inputs.endog) / 100)
-    may_select = settings.select is None and settings.link_df != 2 and 2 * len(problem.optional) > head_start
-    if len(problem.optional) and (is_sparse or may_select):
-        selected, start = search_sparse(guarded if inputs.may_separate else problem, starts["pilot"])
+    may_select = settings.select is None and settings.link_df != 2
+    if len(problem.optional) and (is_sparse or (may_select and _could_gain(problem, head_start))):
+        selected, start = search_sparse(guarded, starts["pilot"])
         local = LocalFit.of(selected, recoding, settings.workers, sparse=is_sparse)
         if is_sparse or not (local.is_whole or is_better(local.wider, selected, -head_start)):
             return Refined(local, selected if local.is_whole else shrink(selected), start)
         starts = {start: selected.coefficients}
-    whole, start = search_all(guarded if inputs.may_separate and settings.link_df != 2 else problem, starts)
+    whole, start = search_all(problem if settings.link_df == 2 else guarded, starts)
     return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, start)
+
+
+def _could_gain(problem: Problem, gain: float) -> bool:
+    """Whether dropping weak terms could `gain` half that much. A column costs 2 less its squared t statistic."""
+    optional = problem.optional
+    if 2 * len(optional) <= gain or len(optional) > len(problem.x) / 10:
+        return 2 * len(optional) > gain
+    fit = fit_straight(problem, problem.inside, tolerance=np.inf)
+    places = len(fit.step) - len(problem.inside) + np.searchsorted(problem.inside, optional)
+    squares = fit.step[places] ** 2 / (fit.dispersion * np.square(fit.factor[places]).sum(axis=1))
+    return bool(np.bincount(problem.groups[optional], 2 - squares).clip(0).sum() > gain / 2)
+
+
+def _overlap(u: FloatArray, groups: FloatArray) -> float:
+    """The least share of any combination of the orthonormal `groups` that a spline of `u` leaves unexplained."""
+    knots = np.unique(np.quantile(u, np.linspace(0, 1, MOST_KNOTS // 2)))
+    if len(knots) < 2:
+        return 1.0
+    curves = orthonormal(Spline.through(knots, knots).basis(u))
+    return 1 - float(np.linalg.norm(curves.T @ groups, 2)) ** 2

@@ -21,6 +21,15 @@ def given_other_terms(fit: Linearization, columns: IntArray) -> tuple[FloatArray
     return both[:, :-1], both[:, -1]
 
 
+def understatement(fit: Linearization, index: FloatArray) -> float:
+    """The index's likelihood ratio statistic over Wald's, if that is above 1. `index` is its Jacobian's part.
+
+    Near separation, the curvature at a fit understates the cost of losing it (Hauck and Donner 1977).
+    """
+    is_plain = fit.problem.loss.family.is_linear or not index.any()
+    return 1.0 if is_plain else max(fit.gain / (index @ index), 1)
+
+
 class Additions(NamedTuple):
     """What each of some columns would bring to a fit, if it were added alone."""
 

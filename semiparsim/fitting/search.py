@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from semiparsim.fitting.comparison import is_better
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.selection import SHORTLIST, beats, select, with_masked_column
-from semiparsim.fitting.solver import fit_link, fit_straight, refit
+from semiparsim.fitting.solver import advance, fit_link, fit_straight, refit
 from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.lasso import LassoProblem
@@ -20,6 +20,7 @@ from semiparsim.stats.second_order import second_order_direction
 
 _START_SIZE = 12
 _HEAVY_KURTOSIS = 7
+_CLEAR_GAIN = 10  # times the noise's variance; a smaller gain is within two standard errors
 
 
 class Found(NamedTuple):
@@ -34,12 +35,19 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
     if problem.shape.df == 2:
         return Found(fit_straight(problem, problem.inside, tolerance=1e-14), "linear")
     straight = fit_straight(problem, problem.inside, tolerance=1)
-    best = Found(refit(_started(straight, straight.coefficients), problem.inside, 0.5), "linear")
+    best = Found(
+        refit(
+            _with_best_turn(fit_link(straight, straight.coefficients, problem.shape, steps=0)),
+            problem.inside,
+            0.5,
+        ),
+        "linear",
+    )
     for name, direction in (others | {"second-order": _second_order(problem)}).items():
-        start = _started(straight, direction)
+        start = fit_link(straight, direction, problem.shape, steps=0)
         if _is_promising(start, best.fit):
             # A search over all directions gains about 2 a column from noise alone.
-            candidate = refit(start, problem.inside, 0.5)
+            candidate = refit(_with_best_turn(start), problem.inside, 0.5)
             if is_better(candidate, best.fit, 2 * len(problem.inside)):
                 best = Found(candidate, name)
     return best._replace(fit=_finished(best.fit))
@@ -65,9 +73,9 @@ def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
     straight = fit_straight(problem, problem.forced, tolerance=1)
     best = None
     for name, direction in _sparse_starts(straight, pilot):
-        start = _started(straight, direction)
+        start = fit_link(straight, direction, problem.shape, steps=0)
         if best is None or _is_promising(start, best.fit):
-            candidate = select(refit(start, start.columns, tolerance=1, steps=1))
+            candidate = select(refit(_with_best_turn(start), start.columns, tolerance=1, steps=1))
             if best is None or beats(candidate, best.fit):
                 best = Found(candidate, name)
     assert best is not None
@@ -100,48 +108,40 @@ def _is_promising(start: Linearization, best: Linearization) -> bool:
     """Whether `start` fits better than `best`, or points somewhere new and explains a fair part as much."""
     if not start.index.u.any():
         return False
-    loss = best.problem.loss
-    null, new, old = (
-        loss.rows(each).sum()
-        for each in (
-            best.predictor - best.index.value + best.index.value.mean(),
-            start.predictor,
-            best.predictor,
-        )
-    )
     is_near = best.index.u.any() and abs(np.corrcoef(start.index.u, best.index.u)[0, 1]) > 0.9
-    return bool(null - new > (1 if is_near else 0.3) * (null - old))
-
-
-def _started(straight: Linearization, direction: FloatArray) -> Linearization:
-    """The link for `direction`."""
-    return _with_best_turn(fit_link(straight, direction, straight.problem.shape))
+    return start.gain + start.gradient @ start.step > (1 if is_near else 0.3) * best.gain
 
 
 def _with_best_turn(held: Linearization) -> Linearization:
-    """Let the link turn, if that is clearly better for the direction that `held` has.
+    """Let the link flatten or turn, if that is clearly better for the direction that `held` has.
 
-    Were the direction free, dummies could run off until the index fell into islands under a wavy link.
+    Were the direction free, dummies could run off until the index fell into islands under a wavy link. A
+    turn must gain the root of n, so that on long data the small wiggles of an approximation do not count.
     """
-    if (
-        held.index.shape.monotone is not None
-        or held.bounded_step(held.factor)[1] > held.gradient @ held.step - held.dispersion
-    ):
-        return held
-    return _with_best(held, monotone=False)
+    held = advance(held, _CLEAR_GAIN, steps=3)
+    if _is_bound(held) and held.index.shape.least_slope:
+        held = _with_best(held, 0, least_slope=0.0)
+    if _is_bound(held) and held.index.shape.monotone is None:
+        held = _with_best(held, np.sqrt(len(held.root)), monotone=False)
+    return held
 
 
-def _with_best(held: Linearization, **freedom: bool) -> Linearization:
+def _is_bound(fit: Linearization) -> bool:
+    """Whether the link's bounds cost so much that a freer link could be clearly better."""
+    return bool(fit.allowed_step[1] < fit.gradient @ fit.step - _CLEAR_GAIN * fit.dispersion)
+
+
+def _with_best(held: Linearization, price: float, **freedom: Any) -> Linearization:
     shape = replace(held.index.shape, **freedom)
-    freer = refit(held, held.columns, tolerance=1, steps=4, shape=shape, is_held=True)
-    return freer if is_better(freer, held, 2 * max(freer.link_df - held.link_df, 0)) else held
+    freer = refit(held, held.columns, _CLEAR_GAIN, steps=3, shape=shape, is_held=True)
+    return freer if is_better(freer, held, price + 2 * max(freer.link_df - held.link_df, 0)) else held
 
 
 def _finished(fit: Linearization) -> Linearization:
     """Converge, with a turn or curved tails if they are clearly better."""
     if not fit.index.is_straight:
-        held = refit(fit, fit.columns, tolerance=1, steps=4, is_held=True)
-        fit = _with_best(_with_best_turn(held), curved_tails=True)
+        held = refit(fit, fit.columns, _CLEAR_GAIN, steps=3, is_held=True)
+        fit = _with_best(_with_best_turn(held), 0, curved_tails=True)
     return refit(fit, fit.columns, tolerance=0.01)
 
 

@@ -6,7 +6,7 @@ from scipy import special
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.comparison import column_price, is_better
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.regression import additions, given_other_terms, jacobian
+from semiparsim.fitting.regression import additions, given_other_terms, jacobian, understatement
 from semiparsim.fitting.solver import STEPS, refit
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.lasso import LassoProblem
@@ -24,19 +24,19 @@ def select(fit: Linearization) -> Linearization:
         if columns.tolist() in seen:
             break
         trial = refit(fit, columns, tolerance=1, steps=6, coefficients=coefficients)
-        if seen and beats(fit, trial):
+        if seen and beats(fit, trial, errors=0):
             break
         fit = trial
         seen.append(columns.tolist())
     return fit
 
 
-def beats(challenger: Linearization, holder: Linearization) -> bool:
+def beats(challenger: Linearization, holder: Linearization, errors: float = 2) -> bool:
     """`is_better`, with each further term priced beyond the 2 a column that leaving out rows charges."""
     prices = [
         _prices(fit, fit.columns) / fit.problem.group_sizes[fit.columns] - 2 for fit in (challenger, holder)
     ]
-    return is_better(challenger, holder, prices[0].sum() - prices[1].sum())
+    return is_better(challenger, holder, prices[0].sum() - prices[1].sum(), errors)
 
 
 def with_masked_column(fit: Linearization) -> Linearization:
@@ -60,7 +60,7 @@ def with_masked_column(fit: Linearization) -> Linearization:
     coefficients = fit.coefficients
     coefficients[candidates[best]] = scores[best] * errors[best]
     trial = select(refit(fit, np.union1d(fit.columns, candidates[[best]]), 1, 6, coefficients=coefficients))
-    return fit if beats(fit, trial) else trial
+    return trial if beats(trial, fit, errors=0) else fit
 
 
 def _prices(fit: Linearization, columns: IntArray) -> FloatArray:
@@ -100,13 +100,16 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
     inverse = inverse_gram(design.T @ design + fit.index.shape.ridge * np.eye(len(columns)))
     estimates, kept = inverse @ (target @ design), np.arange(len(columns))
     prices = np.where(np.isin(columns, problem.forced), 1e-300, _prices(fit, columns))
+    prices /= np.where(
+        np.isin(columns, fit.columns), understatement(fit, design @ fit.coefficients[columns]), 1
+    )
     unexplained, others = np.sum((target - design @ estimates) ** 2), fit.df - len(fit.columns) + 1
     groups, sizes = problem.groups[columns], problem.group_sizes[columns]
     while len(kept):
         noise = 1.0 if problem.loss.is_binary else max(unexplained, 1e-22) / max(n - len(kept) - others, 1)
         variances = np.diagonal(inverse) * noise
         statistics = estimates**2 / variances
-        for group in np.unique(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1)]):
+        for group in np.unique(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1e-200)]):
             own = groups[kept] == group
             statistics[own] = estimates[own] @ np.linalg.solve(inverse[own][:, own], estimates[own]) / noise
         strength = (statistics + 1e-200) / prices[kept]
@@ -132,5 +135,4 @@ def _robust_variances(
 ) -> FloatArray:
     weights = design @ inverse
     leverage = np.minimum(np.einsum("ij,ij->i", weights, design) + fit.absorbed_leverage, MOST_LEVERAGE)
-    pooled = fit.problem.covariance.pool(weights * (residuals / (1 - leverage))[:, None])
-    return np.einsum("ij,ij->j", pooled, pooled)
+    return fit.problem.variances(weights, residuals / (1 - leverage))

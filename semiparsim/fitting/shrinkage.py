@@ -1,104 +1,176 @@
 """The fit that predicts after selection: an average over the supports that the data leave plausible.
 
 Pruning alone drops weak signals whole and overstates those that it keeps, and so loses to a lasso. A
-spike-and-slab posterior does better, and where signals are weak its average with a lasso is better still.
+spike-and-slab posterior does better. Where signals are weak it is averaged with a lasso, and where they are
+many, with ridge regression.
 """
 
-import numpy as np
-from scipy import special
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from semiparsim._typing import FloatArray, IntArray
+import numpy as np
+from scipy import linalg, special
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.regression import additions, given_other_terms
+from semiparsim.fitting.regression import additions, given_other_terms, understatement
 from semiparsim.fitting.selection import SHORTLIST
+from semiparsim.fitting.solver import STEPS, descend, fit_straight
 from semiparsim.stats.lasso import LassoProblem
-from semiparsim.stats.projection import inverse_gram
+from semiparsim.stats.projection import inverse_gram, orthonormal, partial_out
 from semiparsim.stats.spike_slab import Observed, posterior_mean
-from semiparsim.terms.term import profiled, total
+from semiparsim.terms.term import Terms
 
 _CANDIDATES = 40  # beyond the selected columns, for the posterior
-_PENALTIES = np.geomspace(5, 0.03, 45)  # of the lasso, in standard errors
+# The risk of a sparse fit is understated by about this, since its candidates were picked for their fit.
+_OPTIMISM = 22.0
+
+
+class _Shrunk(NamedTuple):
+    coefficients: FloatArray
+    risk: float  # minus twice the log likelihood, plus a price for the degrees of freedom
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """The linearised model on some columns, scaled to length 1, with noise of variance 1."""
+
+    fit: Linearization
+    gram: FloatArray
+    current: FloatArray  # the selected fit's coefficients
+    score: FloatArray  # the columns' products with its residuals
+    inflation: FloatArray  # robust over usual variances
+    flat: BoolArray  # the columns that are not shrunk
+    units: FloatArray  # from these coefficients to the problem's
+
+    @classmethod
+    def of(cls, fit: Linearization, columns: IntArray, flat: BoolArray) -> "_Regression":
+        design, residuals = given_other_terms(fit, columns)
+        lengths, deviation = np.sqrt(np.einsum("ij,ij->j", design, design)) + 1e-150, np.sqrt(fit.dispersion)
+        design /= lengths
+        gram, current = design.T @ design, fit.coefficients[columns] * lengths / deviation
+        inflation = fit.problem.variances(design, residuals / deviation)
+        inflation = np.maximum(inflation, max(np.median(inflation), 1))  # a small one is mostly luck
+        along, excess = gram @ current, understatement(fit, design @ current * deviation) - 1
+        gram += excess / (along @ current or 1) * np.outer(along, along)
+        return cls(fit, gram, current, residuals @ design / deviation, inflation, flat, deviation / lengths)
+
+    @property
+    def products(self) -> FloatArray:
+        return self.score + self.gram @ self.current
+
+    def loss(self, candidates: FloatArray) -> FloatArray:
+        moves = candidates - self.current
+        return _deviance(self.fit, ((moves @ self.gram - 2 * self.score) * moves).sum(axis=-1))
 
 
 def shrink(fit: Linearization) -> Linearization:
-    """The averaged fit under the link of `fit`, with negligible coefficients at zero."""
-    problem, n = fit.problem, len(fit.root)
+    """The averaged fit under the link of `fit`. Terms of several columns stay as selection left them."""
+    problem = fit.problem
     single = problem.optional[problem.group_sizes[problem.optional] == 1]
     if len(single) <= 2:  # by Stein's theorem, shrinking so few gains nothing
         return fit
+    if problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df:  # too near separation to linearise
+        fit = fit_straight(problem, problem.forced)
     scores, _, shares = additions(fit, problem.x)
+    if not shares[single].any() and not np.isin(single, fit.columns).any():
+        return fit
     omitted = np.setdiff1d(single[shares[single] > 0], fit.columns)
     ranked = omitted[np.argsort(-np.abs(scores[omitted]))]
-    columns = np.union1d(fit.columns, ranked[:SHORTLIST])
-    flat = ~np.isin(columns, single)
-
-    # The regression on columns of length 1, with noise of variance 1.
-    design, residuals = given_other_terms(fit, columns)
-    lengths = np.sqrt(np.einsum("ij,ij->j", design, design)) + 1e-150
-    design /= lengths
-    units = np.sqrt(fit.dispersion) / lengths
-    gram, current = design.T @ design, fit.coefficients[columns] / units
-    design *= (residuals / np.sqrt(fit.dispersion))[:, None]
-    score, pooled = design.sum(axis=0), problem.covariance.pool(design)
-    inflation = np.einsum("ij,ij->j", pooled, pooled)
-    inflation = np.maximum(inflation, max(np.median(inflation), 1))  # a small one is mostly luck
-    if current.any() and not problem.loss.family.is_linear:
-        # Curvature at the fit understates the cost of shrinking it to zero (Hauck and Donner's effect).
-        loss = problem.loss
-        ratio = (
-            loss.rows(total(profiled(problem.constant()))).sum() - loss.rows(fit.predictor).sum()
-        ) / fit.dispersion
-        along = gram @ current
-        wald = along @ current
-        gram += max(ratio / wald - 1, 0) / wald * np.outer(along, along)
-    products = score + gram @ current
-
-    def risks(candidates: FloatArray) -> FloatArray:
-        moves = candidates - current
-        rise = np.einsum("ij,ij->i", moves @ gram - 2 * score, moves)
-        return rise if problem.loss.is_binary else n * np.log(np.maximum(rise + n - fit.df, 1e-3))
-
-    near, rest = ~np.isin(columns, ranked[_CANDIDATES:]), ranked[_CANDIDATES:]
-    others = Observed(scores[rest] / shares[rest], np.median(inflation) / shares[rest] ** 2)
-    posterior = posterior_mean(
-        gram[near][:, near], products[near], inflation[near], flat[near], current[near] != 0, others
-    )
-    means = np.zeros(len(columns))
-    means[near] = posterior.means
-    weakness = posterior.weak_signal**2 / (posterior.weak_signal**2 + 10.0**2)
-    if weakness > 0.1:
-        boost = np.where(flat, 1e4, 1)  # a longer column pays less penalty
-        most = max(min(n // 2, 40 + int(4 * posterior.df)), len(fit.columns))
-        path = (
-            LassoProblem.from_gram(gram * np.outer(boost, boost)).path_from_products(
-                products * boost, _PENALTIES, most
-            )
-            * boost
-        )
-        sizes = np.count_nonzero(path, axis=1)
-        price = 2.35 * ((path != 0) @ inflation) * n / np.maximum(n - sizes - fit.link_df - 1, 1)
-        weights = special.softmax(-(risks(path) + price) / 4)
-        lasso, lasso_df = weights @ path, weights @ sizes
-        excess = np.diff(risks(np.array([means, lasso])))[0] + 2 * (lasso_df - posterior.df)
-        # That estimate of the risk is noisy. The count of clear columns, which a lasso biases, steadies it.
-        weakness *= special.expit((22.0 - excess - min(posterior.clear, 5) ** 2) / 4)
-        means += 0.9 * weakness * (lasso - means)
-    kept = flat | (np.abs(means) > (0.15 + 2 * (1 - weakness) ** 2) * np.sqrt(inflation))
-    if posterior.evidence < np.log(2) and (current[~flat] == 0).all():
-        return fit
+    columns, rest = np.union1d(fit.columns, ranked[:SHORTLIST]), ranked[_CANDIDATES:]
+    model = _Regression.of(fit, columns, flat=~np.isin(columns, single))
+    others = Observed(scores[rest] / shares[rest], np.median(model.inflation) / shares[rest] ** 2)
+    sparse, weakness = _sparse_average(model, ~np.isin(columns, rest), others)
     coefficients = np.zeros(problem.x.shape[1])
-    coefficients[columns[kept]] = inverse_gram(gram[kept][:, kept]) @ (gram[kept] @ means) * units[kept]
-    return _with_coefficients(fit, columns[kept], coefficients)
+    coefficients[columns] = sparse.coefficients * model.units
+    is_empty = not sparse.coefficients[~model.flat].any()
+    # Ridge regression cannot keep up with a few columns that explain much.
+    if weakness * len(single) > 0.02 * fit.gain / fit.dispersion or is_empty:
+        ridge = _ridge(fit, columns[model.flat], single)
+        lead = sparse.risk - ridge.risk
+        weight = float(lead > 2) if is_empty else special.expit((lead + _OPTIMISM) / 10)
+        if weight > 0.25:
+            coefficients += weight * (ridge.coefficients - coefficients)
+    return _with_coefficients(fit, problem.whole(np.flatnonzero(coefficients)), coefficients)
+
+
+def _sparse_average(model: _Regression, near: BoolArray, others: Observed) -> tuple[_Shrunk, float]:
+    """The posterior mean on the `near` columns, mixed with a lasso by the signal's weakness, from 0 to 1."""
+    posterior = posterior_mean(
+        model.gram[near][:, near],
+        model.products[near],
+        model.inflation[near],
+        model.flat[near],
+        model.current[near] != 0,
+        others,
+    )
+    means = np.zeros(len(near))
+    means[near] = posterior.means
+    if posterior.evidence < np.log(2) and not model.current[~model.flat].any():  # a Bayes factor
+        return _Shrunk(model.current, float(model.loss(model.current))), 0.0
+    risk = float(model.loss(means)) + 2 * posterior.df
+    weakness = weight = posterior.weak_signal**2 / (posterior.weak_signal**2 + 100)
+    if weakness > 0.1:
+        lasso = _averaged_lasso(model, posterior.df)
+        # That estimate of the risk is noisy. The count of clear columns, which a lasso biases, steadies it.
+        weight *= special.expit((_OPTIMISM + risk - lasso.risk - min(posterior.clear, 5) ** 2) / 4)
+        means += 0.9 * weight * (lasso.coefficients - means)
+    kept = model.flat | (np.abs(means) > (0.15 + 2 * (1 - weight) ** 2) * np.sqrt(model.inflation))
+    means[kept] = inverse_gram(model.gram[kept][:, kept]) @ (model.gram[kept] @ means)
+    return _Shrunk(means * kept, risk), weakness
+
+
+def _averaged_lasso(model: _Regression, expected_size: float) -> _Shrunk:
+    """The lasso's path, averaged with tempered Akaike weights."""
+    n, boost = len(model.fit.root), np.where(model.flat, 1e4, 1)  # a longer column pays less penalty
+    most = max(min(n // 2, _CANDIDATES + int(4 * expected_size)), len(model.fit.columns))
+    lasso = LassoProblem.from_gram(model.gram * np.outer(boost, boost))
+    path = lasso.path_from_products(model.products * boost, np.geomspace(5, 0.03, 45), most) * boost
+    sizes = np.count_nonzero(path, axis=1)
+    price = 2.35 * ((path != 0) @ model.inflation) * n / np.maximum(n - sizes - model.fit.link_df - 1, 1)
+    weights = special.softmax(-(model.loss(path) + price) / 4)
+    return _Shrunk(weights @ path, float(model.loss(weights @ path) + 2 * weights @ sizes))
+
+
+def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray) -> _Shrunk:
+    """Ridge regression in the linearised model, with the penalty that has the least loss on left-out rows."""
+    held, residuals = given_other_terms(fit, flat)
+    design, basis = given_other_terms(fit, shrunk)[0], orthonormal(held)
+    target = residuals + held @ fit.coefficients[flat] + design @ fit.coefficients[shrunk]
+    on_flat = inverse_gram(held.T @ held) @ held.T
+    of_target, of_design = on_flat @ target, on_flat @ design
+    partial_out(basis, design)
+    target -= basis @ (target @ basis)
+    is_wide = len(shrunk) > len(design)
+    sizes, vectors = np.linalg.eigh(design @ design.T if is_wide else design.T @ design)
+    sizes, vectors = sizes[sizes > 1e-12 * sizes[-1]], vectors[:, sizes > 1e-12 * sizes[-1]]
+    vectors = vectors if is_wide else design @ vectors / np.sqrt(sizes)
+    kept = sizes / (sizes + np.geomspace(sizes[0], 100 * sizes[-1], 40)[:, None])
+    own = np.einsum("ij,ij->i", basis, basis) + fit.root**2 / (fit.root @ fit.root) + fit.projector.leverage
+    left_out = (target - (kept * (target @ vectors)) @ vectors.T) / np.maximum(
+        1 - own - kept @ (vectors**2).T, 1e-6
+    )
+    risks = _deviance(fit, (np.square(left_out).sum(axis=1) - residuals @ residuals) / fit.dispersion)
+    coefficients = np.zeros(fit.problem.x.shape[1])
+    coefficients[shrunk] = vectors @ (kept[risks.argmin()] * (target @ vectors) / sizes) @ design
+    coefficients[flat] = of_target - of_design @ coefficients[shrunk]
+    return _Shrunk(coefficients, float(risks.min()))
+
+
+def _deviance(fit: Linearization, rise: FloatArray) -> FloatArray:
+    """Minus twice the log likelihood, up to a constant, if the squares `rise` by so many variances."""
+    n = len(fit.root)
+    return rise if fit.problem.loss.is_binary else n * np.log(np.maximum(rise + n - fit.df, 1e-3))
 
 
 def _with_coefficients(fit: Linearization, columns: IntArray, coefficients: FloatArray) -> Linearization:
     """`fit` with another index, and with the link's level and the other terms moved to suit it."""
-    problem = fit.problem
-    trial = Linearization(
-        problem, problem.with_index(fit.terms, columns, coefficients, is_held=True), fit.levels
-    )
-    first, knots = trial.parts[-1].start, len(trial.index.link.knots)
-    step = np.linalg.lstsq(
-        np.column_stack([trial.design[:, :first], trial.root]), trial.residuals, rcond=None
-    )[0]
-    return Linearization(problem, trial.moved(np.append(step[:-1], np.full(knots, step[-1]))), fit.levels)
+    terms: Terms | None = fit.problem.with_index(fit.terms, columns, coefficients, is_held=True)
+    for _ in range(STEPS):
+        if terms is None:
+            break
+        fit = Linearization(fit.problem, terms, fit.levels)
+        free = linalg.block_diag(np.eye(fit.parts[-1].start), np.ones((fit.index.size, 1)))
+        step = free @ inverse_gram(free.T @ fit.gram @ free) @ (fit.score @ free)
+        terms = descend(fit, step) if step @ fit.score > 0.01 * fit.dispersion else None
+    return fit

@@ -18,28 +18,36 @@ def solve(problem: Problem, terms: Terms, tolerance: float, steps: int = STEPS) 
     """Descend from `terms` until the step left has a squared length of `tolerance` standard errors.
 
     The first steps are Gauss-Newton's, which are safe far from the optimum. The later ones use the exact
-    Hessian, which converges where the model is wrong too. Knots follow the index. Penalties are chosen
-    anew until the fit settles, and then held, so that they cannot cycle.
+    Hessian, which converges where the model is wrong too. Knots and penalties follow the fit until it
+    settles. Then they are held, so that every step lowers one and the same objective.
     """
-    fit = Linearization(problem, tuple(term.adapted() for term in terms))
+    return advance(Linearization(problem, tuple(term.adapted() for term in terms)), tolerance, steps)
+
+
+def advance(fit: Linearization, tolerance: float, steps: int = STEPS) -> Linearization:
+    """`solve`, from the terms of `fit`."""
+    problem = fit.problem
+    is_settled = False
     for done in range(steps):
-        step, gain = fit.bounded_step(fit.factor)
+        step, gain = fit.allowed_step
         if gain < tolerance * fit.dispersion:
             break
         if done > 2:
             step = fit.bounded_step(fit.factor @ fit.exact_turn(fit.bend()))[0]
-        if (moved := _descend(fit, step)) is None:
+        if (moved := descend(fit, step)) is None:
             break
-        is_settled = gain < fit.dispersion or done > STEPS / 4
+        is_settled |= gain < len(step) * fit.dispersion / 4 or done > STEPS / 4
         fit = Linearization(
-            problem, tuple(term.adapted() for term in moved), fit.levels if is_settled else None
+            problem,
+            tuple(term.adapted(is_settled=is_settled) for term in moved),
+            fit.levels if is_settled else None,
         )
     return fit
 
 
 def has_converged(fit: Linearization) -> bool:
     """Whether the step still left is shorter than a standard error."""
-    return fit.bounded_step(fit.factor)[1] < fit.dispersion
+    return fit.allowed_step[1] < fit.dispersion
 
 
 def fit_straight(problem: Problem, columns: IntArray, tolerance: float = 1e-3) -> Linearization:
@@ -48,7 +56,7 @@ def fit_straight(problem: Problem, columns: IntArray, tolerance: float = 1e-3) -
     return solve(problem, problem.with_index(problem.constant(), columns, zeros, shape=shape), tolerance)
 
 
-def fit_link(near: Linearization, direction: FloatArray, shape: Shape) -> Linearization:
+def fit_link(near: Linearization, direction: FloatArray, shape: Shape, steps: int = STEPS) -> Linearization:
     """Fit the link and the other terms for an index with this `direction`, at any scale or sign."""
     problem = near.problem
     columns = problem.whole(np.flatnonzero(direction))
@@ -58,7 +66,7 @@ def fit_link(near: Linearization, direction: FloatArray, shape: Shape) -> Linear
     slope = centered @ target / (weights @ centered**2 or 1)
     line = straight_link((target.sum() - slope * weights @ u) / weights.sum())
     terms = problem.with_index(near.terms, columns, slope * direction, link=line, shape=shape, is_held=True)
-    return solve(problem, terms, tolerance=1, steps=4)
+    return solve(problem, terms, tolerance=1, steps=steps)
 
 
 def refit(
@@ -69,7 +77,7 @@ def refit(
     return solve(fit.problem, fit.problem.with_index(fit.terms, columns, **changes), tolerance, steps)
 
 
-def _descend(fit: Linearization, step: FloatArray) -> Terms | None:
+def descend(fit: Linearization, step: FloatArray) -> Terms | None:
     """The terms after the longest part of `step` that lowers the penalised loss."""
     now = fit.objective(fit.terms, 0 * step)
     for size in 0.4 ** np.arange(6):

@@ -89,7 +89,8 @@ class Covariance:
         If a_g is the part of an estimate's variance that the model expects from row or cluster g, its degrees
         of freedom are ``(sum a)^2 / sum a^2 - 1``. That is Satterthwaite's count, as Bell and McCaffrey
         (2002) use it. So few residuals can all be near zero by chance or by a tie, so a variance is at least
-        the model's over the square of that count.
+        the model's over the square of that count. A binary outcome's is at least the model's, which holds
+        even with few events.
         """
         root = self.root(influence, residuals)
         if self.kind == "nonrobust":
@@ -107,16 +108,20 @@ class Covariance:
             shares /= np.where(expected[part] > 0, expected[part], 1)
             pooled = [_sum_by(codes, shares) for codes in self.groups] or [shares]
             count[part] = 1 / np.max([np.einsum("ij,ij->j", each, each) for each in pooled], axis=0).clip(
-                1e-300
+                1e-100
             )
         if (
             not self.is_textbook
-            and (lacking := expected / count / count - (root**2).sum(axis=0)).max(initial=0) > 0
+            and (
+                lacking := expected / (1 if residuals.dispersion else count) ** 2 - (root**2).sum(axis=0)
+            ).max(initial=0)
+            > 0
         ):
             places = np.flatnonzero(lacking > 0)
             extra = np.zeros((len(places), len(values)))
             extra[np.arange(len(places)), places] = np.sqrt(lacking[places])
             root = np.vstack([root, extra])
+        count = np.minimum(count, (1 - residuals.leverage).sum() + 1)
         df = np.where(count > _AMPLE_DF, np.inf, np.maximum(count - 1, 1))
         return Estimate(values, root, np.minimum(df, self.degrees_of_freedom))
 
@@ -166,7 +171,9 @@ def _model_deviations(residuals: Residuals) -> FloatArray:
     """Each residual's standard deviation if the family's variance function is right."""
     dispersion = residuals.dispersion
     if dispersion is None:
-        dispersion = residuals.values @ residuals.values / (1 - residuals.leverage).sum()
+        dispersion = (
+            residuals.values @ (residuals.values / residuals.weights) / (1 - residuals.leverage).sum()
+        )
     return np.sqrt(dispersion * residuals.weights)
 
 

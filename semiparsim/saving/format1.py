@@ -18,7 +18,7 @@ from semiparsim.data.build import MIN_ROWS
 from semiparsim.exceptions import SeparationError
 from semiparsim.fitting.inputs import Settings
 from semiparsim.fitting.local import LocalFit
-from semiparsim.fitting.refined import standard_problem
+from semiparsim.fitting.refined import RIDGE, standard_problem
 from semiparsim.fitting.solver import fit_link, fit_straight, refit
 from semiparsim.fitting.state import RowState
 from semiparsim.formula.design import FormulaDesign
@@ -33,7 +33,6 @@ from semiparsim.saving.schema import Saved
 from semiparsim.saving.transforms import write_transform
 from semiparsim.terms.index import Shape
 
-_RIDGE = 0.1  # keeps the coefficients finite where columns may separate the outcome
 _OLD_TAGS: dict[str, Any] = {
     # A factor is also a key of dicts.
     "record": lambda name, fields: tuple(fields.items()) if name == "Factor" else fields,
@@ -220,7 +219,7 @@ def _local(old: Saved, state: Saved, data: ModelData) -> Saved:
         df=2 if smoothness["straight"] else None,
         monotone=False,
         curved_tails=smoothness["curved_tails"],
-        ridge=_RIDGE * inputs.may_separate,
+        ridge=RIDGE * inputs.may_separate,
     )
     base = fit_straight(problem, columns[:0])
     if direction.any():

@@ -31,14 +31,29 @@ class Spline:
 
     def __call__(self, u: FloatArray, order: int = 0) -> FloatArray:
         """The curve, or its first or second derivative, at the points `u`."""
-        basis = evaluate(self.knots, self.values[:, None], self.curvatures[:, None], u / self.unit, order)
-        return basis[:, 0] / self.unit**order
+        return self._evaluated(self.values[None], self.curvatures[None], u, order, np.empty((len(u), 1)))[
+            :, 0
+        ]
 
-    def basis(self, u: FloatArray, order: int = 0) -> FloatArray:
+    def basis(self, u: FloatArray, order: int = 0, out: FloatArray | None = None) -> FloatArray:
         """How the curve, or a derivative, at the points `u` moves with each of `values`."""
-        to_curvatures = self.maps[0]
-        basis = evaluate(self.knots, np.eye(len(self.knots)), to_curvatures, u / self.unit, order)
-        return basis / self.unit**order if order else basis
+        out = np.empty((len(u), len(self.knots)), order="F") if out is None else out
+        return self._evaluated(np.eye(len(self.knots)), self.maps[0].T, u, order, out)
+
+    def _evaluated(
+        self, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int, out: FloatArray
+    ) -> FloatArray:
+        """Fill each column of `out` with the spline that a row of `values` and `curvatures` gives."""
+        values, curvatures = (np.divide(each, self.unit**order, order="C") for each in (values, curvatures))
+        _evaluate(
+            np.array(self.knots, float),
+            values,
+            curvatures,
+            np.divide(u, self.unit, dtype=float),
+            order,
+            out.T,
+        )
+        return out
 
     @cached_property
     def maps(self) -> tuple[FloatArray, FloatArray]:
@@ -75,16 +90,6 @@ def curvature_map(knots: FloatArray) -> tuple[FloatArray, FloatArray]:
     return curvatures, factor @ curvatures[1:-1]
 
 
-def evaluate(
-    knots: FloatArray, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int = 0
-) -> FloatArray:
-    """Several splines on the same knots, one per column of `values`, at the points `u`."""
-    out = np.empty((len(u), values.shape[1]))
-    knots, values, curvatures, u = (np.require(a, float, ["C", "W"]) for a in (knots, values, curvatures, u))
-    _evaluate(knots, values, curvatures, u, order, out)
-    return out
-
-
 @jit
 def _evaluate(
     knots: FloatArray, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int, out: FloatArray
@@ -107,6 +112,6 @@ def _evaluate(
             d = (right * right - 1) * right * gap * gap / 6 + beyond * d
         elif order == 2:
             a, b, c, d = 0.0, 0.0, left, right
-        for j in range(out.shape[1]):
-            straight = a * values[k, j] + b * values[k + 1, j]
-            out[i, j] = straight + c * curvatures[k, j] + d * curvatures[k + 1, j]
+        for j in range(len(out)):
+            straight = a * values[j, k] + b * values[j, k + 1]
+            out[j, i] = straight + c * curvatures[j, k] + d * curvatures[j, k + 1]

@@ -25,6 +25,7 @@ class Shape:
     monotone: bool | None = None  # None: monotone, until a turn is clearly better
     curved_tails: bool = False  # whether the knots reach beyond the inner range of the index
     ridge: float = 0.0  # on the coefficients, which keeps them finite if they separate the outcome
+    least_slope: float = 0.1  # of a monotone link; without one, dummies can run off along a flat stretch
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Index(Term):
 
     def linearize(self, out: FloatArray) -> None:
         knots = len(self.link.knots)
-        out[:, :knots] = self.link.basis(self.u)
+        self.link.basis(self.u, out=out[:, :knots])
         np.multiply(self._free, self.slope[:, None], out=out[:, knots:])
 
     def moved(self, step: FloatArray) -> Self:
@@ -89,8 +90,10 @@ class Index(Term):
         vars(moved).update({name: vars(self)[name] for name in kept}, value=self.value + level)
         return moved
 
-    def adapted(self) -> Self:
-        """Place the knots anew, and rescale the index to the outcome scale."""
+    def adapted(self, *, is_settled: bool = False) -> Self:
+        """Place the knots anew, unless `is_settled`, and rescale the index to the outcome scale."""
+        if is_settled and not self.is_straight:
+            return self._rescaled(self.link)
         knots = self._placed_knots()
         if knots is None:  # the link's secant
             low, high = self.link.knots[[0, -1]] * self.link.unit
@@ -98,11 +101,12 @@ class Index(Term):
             line = straight_link(self.link.values[0] - slope * low)
             return replace(self, coefficients=self.coefficients * slope, link=line)
         span = self.inner_range[1] - self.inner_range[0]
-        link = Spline.through(knots, self.link(knots), span)
+        return self._rescaled(Spline.through(knots, self.link(knots), span))
+
+    def _rescaled(self, link: Spline) -> Self:
         ratio = self._spreads(link).ratio
-        moved = replace(
-            self, coefficients=self.coefficients * ratio, link=link.with_values(link.values, span * ratio)
-        )
+        link = link.with_values(link.values, link.unit * ratio)
+        moved = replace(self, coefficients=self.coefficients * ratio, link=link)
         vars(moved).update(u=self.u * ratio, inner_range=np.sort(self.inner_range * ratio))
         return moved
 
@@ -128,6 +132,7 @@ class Index(Term):
             return np.concatenate([[-1.0, 1.0], np.zeros(len(self.coefficients))])
         return np.concatenate([np.zeros(len(self.link.knots)), self._scale_gradients[0] @ self.x])
 
+    @cached_property
     def bounds(self) -> tuple[FloatArray, FloatArray] | None:
         """The Bernstein coefficients of the link's derivative, between which the derivative lies."""
         if self.shape.monotone is False or self.is_straight:
@@ -136,7 +141,9 @@ class Index(Term):
         slopes = link.basis(link.knots * link.unit, 1)
         middles = slopes[:-1] + np.diff(link.knots)[:, None] / 2 * link.maps[0][:-1] / link.unit
         matrix = np.vstack([slopes, middles])
-        return np.pad(matrix, [(0, 0), (0, self._free.shape[1])]), matrix @ link.values
+        return np.hstack(
+            [matrix, np.zeros((len(matrix), self._free.shape[1]))]
+        ), matrix @ link.values - self.shape.least_slope
 
     def bend(self, scores: FloatArray) -> FloatArray | None:
         if self.is_straight or self.is_held:
@@ -169,6 +176,8 @@ class Index(Term):
     def _distribution(self) -> tuple[FloatArray, FloatArray]:
         """The sorted index, with each row at the middle of its weight, so that negating it mirrors both."""
         weights = self.loss.weights
+        if weights.min() == weights.max():
+            return np.sort(self.u), (np.arange(len(weights)) + 0.5) / len(weights)
         order = np.argsort(self.u)
         cumulative = np.cumsum(weights[order])
         return self.u[order], (cumulative - weights[order] / 2) / cumulative[-1]

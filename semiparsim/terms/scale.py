@@ -1,6 +1,6 @@
 """The outcome scale, on which an index has the spread of its link.
 
-Both spreads are standard deviations over the inner 95% of the index, weighted by the sampling weights
+Both spreads are standard deviations over the inner 98% of the index, weighted by the sampling weights
 times the family's working weights. Their ratio is 1 under a straight link, so the coefficients are then
 those of OLS or the GLM. Trimming keeps a few far rows from deciding it under a steep link.
 """

@@ -39,8 +39,8 @@ class Term(ABC):
         """The term with `step` added to its parameters."""
         return self
 
-    def adapted(self) -> Self:
-        """The same function, in the parameters that suit it best."""
+    def adapted(self, *, is_settled: bool = False) -> Self:
+        """The same function in the parameters that suit it best; or nearly the same, unless `is_settled`."""
         return self
 
     def profiled(self, terms: "Terms") -> "Terms":
@@ -63,6 +63,7 @@ class Term(ABC):
         """If one direction of the parameters is redundant, a vector to which steps must be orthogonal."""
         return None
 
+    @property
     def bounds(self) -> tuple[FloatArray, FloatArray] | None:
         """A matrix and values, if steps must keep ``values + matrix @ step`` from being negative."""
         return None
