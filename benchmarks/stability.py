@@ -51,7 +51,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     rows = [{"data": name, **moves((POPULATIONS | SMALLER)[name], options.seed)} for name in options.data]
-    note = f"The largest move of any coefficient, over {FOLDS} folds, and after centring and changing reference levels."
+    note = f"The largest move over {FOLDS} folds, and after centring and changing reference levels."
     write_table(pd.DataFrame(rows), options.out, "stability", note=note, digits=2)
 
 

@@ -1,6 +1,7 @@
 """Weights on the residuals that allow for the columns that selection left out, when those are too many."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
@@ -67,7 +68,7 @@ class Balancer:
             np.empty((count, 0, len(self.scales))),
             np.zeros(count, bool),
         )
-        steps = []
+        steps: list[tuple[Any, ...]] = []
         while len(steps) < most:
             worst = np.abs(gaps).argmax(axis=1)
             gap = gaps[np.arange(len(gaps)), worst]

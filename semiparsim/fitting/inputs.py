@@ -48,23 +48,22 @@ class Inputs:
                 return codes
         return np.arange(n)
 
-    def subsample(self, size: int) -> "Inputs":
-        """About `size` rows, in whole `units`. Fixed effects keep their numbering."""
+    def some_rows(self, size: int) -> IntArray:
+        """About `size` rows, in whole `units`."""
         units = self.units(size)
         order = np.random.default_rng(0).permutation(units.max() + 1)
         count = np.searchsorted(np.cumsum(np.bincount(units)[order]), size) + 1
-        return self.reweighted(self.weights * np.isin(units, order[:count]))
+        return np.flatnonzero(np.isin(units, order[:count]))
 
     def reweighted(self, weights: FloatArray) -> "Inputs":
         """The rows that have positive `weights`."""
         rows = np.flatnonzero(weights)
-        groups = tuple(np.unique(codes[rows], return_inverse=True)[1] for codes in self.covariance.groups)
         return replace(
             self,
             endog=self.endog[rows],
             exog=self.exog[rows],
             weights=weights[rows] / weights[rows].mean(),
-            covariance=replace(self.covariance, groups=groups),
+            covariance=self.covariance.take(rows),
             baseline=self.baseline.take(rows),
         )
 

@@ -10,7 +10,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.loss import Loss
-from semiparsim.terms.index import Index, Shape, straight_link
+from semiparsim.terms.index import RIDGE, Index, Shape, straight_link
 from semiparsim.terms.linear import Linear
 from semiparsim.terms.term import Terms
 
@@ -61,6 +61,18 @@ class Problem:
         """The given columns, without a copy if they are adjacent."""
         is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
         return self.x[:, columns[0] : columns[-1] + 1] if is_run else self.x[:, columns]
+
+    def on_rows(self, rows: IntArray) -> "Problem":
+        """The same columns and scales, on some rows. A rare column may separate there, so it gets a ridge."""
+        loss = replace(self.loss, y=self.loss.y[rows], weights=self.loss.weights[rows])
+        return replace(
+            self,
+            loss=loss,
+            covariance=self.covariance.take(rows),
+            x=np.asfortranarray(self.x[rows]),
+            shape=replace(self.shape, ridge=RIDGE * (not loss.family.is_linear)),
+            baseline=self.baseline.take(rows),
+        )
 
     def whole(self, columns: IntArray) -> IntArray:
         """`columns` with the rest of their terms, and the forced ones."""

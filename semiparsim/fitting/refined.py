@@ -12,17 +12,16 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding, recode
-from semiparsim.fitting.search import search_all, search_sparse
+from semiparsim.fitting.search import search_all, search_long, search_sparse
 from semiparsim.fitting.shrinkage import shrink
 from semiparsim.fitting.solver import fit_straight
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
-from semiparsim.terms.index import MOST_KNOTS, Shape
+from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
 
-# On coefficients of standardised columns, where a free fit can run off: a prior deviation of about 3.
-RIDGE = 0.1
 _STIFF_DF = 4.0
+_SEARCH_ROWS = 10_000  # and 50 more for each column
 
 
 class Refined(NamedTuple):
@@ -94,12 +93,16 @@ def _search(
         if is_sparse or not (local.is_whole or is_better(local.wider, selected, -head_start)):
             return Refined(local, selected if local.is_whole else shrink(selected), start)
         starts = {start: selected.coefficients}
-    whole, start = search_all(problem if settings.link_df == 2 else guarded, starts)
+    size = _SEARCH_ROWS + 50 * len(problem.inside)
+    if settings.link_df == 2 or len(problem.x) < 3 * size:
+        whole, start = search_all(problem if settings.link_df == 2 else guarded, starts)
+    else:
+        whole, start = search_long(guarded, inputs.some_rows(size), starts)
     return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, start)
 
 
 def _could_gain(problem: Problem, gain: float) -> bool:
-    """Whether dropping weak terms could `gain` half that much. A column costs 2 less its squared t statistic."""
+    """Whether dropping weak terms could win half of `gain`. A column costs 2 less its squared t."""
     optional = problem.optional
     if 2 * len(optional) <= gain or len(optional) > len(problem.x) / 10:
         return 2 * len(optional) > gain
@@ -110,7 +113,7 @@ def _could_gain(problem: Problem, gain: float) -> bool:
 
 
 def _overlap(u: FloatArray, groups: FloatArray) -> float:
-    """The least share of any combination of the orthonormal `groups` that a spline of `u` leaves unexplained."""
+    """The least share that a spline of `u` leaves of any combination of the orthonormal `groups`."""
     knots = np.unique(np.quantile(u, np.linspace(0, 1, MOST_KNOTS // 2)))
     if len(knots) < 2:
         return 1.0

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import special
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.comparison import is_better
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.selection import SHORTLIST, beats, select, with_masked_column
-from semiparsim.fitting.solver import advance, fit_link, fit_straight, refit
+from semiparsim.fitting.solver import advance, fit_link, fit_straight, refit, solve
 from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.second_order import second_order_direction
+from semiparsim.terms.linear import Linear
 
 _START_SIZE = 12
 _HEAVY_KURTOSIS = 7
@@ -51,6 +52,18 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
             if is_better(candidate, best.fit, 2 * len(problem.inside)):
                 best = Found(candidate, name)
     return best._replace(fit=_finished(best.fit))
+
+
+def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray]) -> Found:
+    """`search_all` on some `rows`, then converge on all. If those rows show little, search on all."""
+    few, start = search_all(problem.on_rows(rows), others)
+    if few.gain < _CLEAR_GAIN * few.design.shape[1] * few.dispersion:
+        return search_all(problem, others)
+    linear, *rest = problem.constant()
+    shape = replace(few.index.shape, curved_tails=False, ridge=problem.shape.ridge)
+    terms = (linear.moved(cast(Linear, few.terms[0]).coefficients), *rest)
+    terms = problem.with_index(terms, few.columns, few.coefficients, link=few.index.link, shape=shape)
+    return Found(_finished(solve(problem, terms, _CLEAR_GAIN * few.design.shape[1])), start)
 
 
 def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
@@ -109,7 +122,7 @@ def _is_promising(start: Linearization, best: Linearization) -> bool:
     if not start.index.u.any():
         return False
     is_near = best.index.u.any() and abs(np.corrcoef(start.index.u, best.index.u)[0, 1]) > 0.9
-    return start.gain + start.gradient @ start.step > (1 if is_near else 0.3) * best.gain
+    return bool(start.gain + start.gradient @ start.step > (1 if is_near else 0.3) * best.gain)
 
 
 def _with_best_turn(held: Linearization) -> Linearization:

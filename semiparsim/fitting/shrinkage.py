@@ -50,7 +50,7 @@ class _Regression:
         design /= lengths
         gram, current = design.T @ design, fit.coefficients[columns] * lengths / deviation
         inflation = fit.problem.variances(design, residuals / deviation)
-        inflation = np.maximum(inflation, max(np.median(inflation), 1))  # a small one is mostly luck
+        inflation = np.maximum(inflation, max(float(np.median(inflation)), 1))  # a small one is mostly luck
         along, excess = gram @ current, understatement(fit, design @ current * deviation) - 1
         gram += excess / (along @ current or 1) * np.outer(along, along)
         return cls(fit, gram, current, residuals @ design / deviation, inflation, flat, deviation / lengths)

@@ -1,7 +1,7 @@
 """The one place that turns influence functions into a covariance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -47,6 +47,12 @@ class Covariance:
     def degrees_of_freedom(self) -> float:
         """The most that a test has: one less than the number of clusters, otherwise infinite."""
         return float(self.groups[0].max()) if self.groups else np.inf
+
+    def take(self, rows: IntArray) -> "Covariance":
+        """The same for some of the rows."""
+        return replace(
+            self, groups=tuple(np.unique(codes[rows], return_inverse=True)[1] for codes in self.groups)
+        )
 
     def pool(self, terms: Any) -> Any:
         """Sum dependent rows, so that ``pooled.T @ pooled`` estimates the covariance of the column sums.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import semiparsim
 from semiparsim.results.contrasts import GroupTest
 from semiparsim.results.margins import MarginalEffects
 from semiparsim.results.pilot import PilotResults
@@ -14,9 +15,7 @@ __all__ = ["GroupTest", "MarginalEffects", "PilotResults", "Prediction", "Single
 
 def restore(saved: dict[str, Any]) -> SingleIndexResults | MarginalEffects:
     """Rebuild pickled results. Saved files call this function by name, so it can never move."""
-    from semiparsim.model import SingleIndexModel
-
     if saved["kind"] == "marginal effects":
         return MarginalEffects(**read_effects(unpack(saved)))
     data, record = read_results(unpack(saved))
-    return SingleIndexResults(SingleIndexModel.from_model_data(data), record)
+    return SingleIndexResults(semiparsim.SingleIndexModel.from_model_data(data), record)

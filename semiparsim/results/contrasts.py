@@ -15,6 +15,7 @@ from semiparsim.inference.wald import Hypothesis, UntestableError, wald_statisti
 from semiparsim.results.table import EstimateTable
 
 _OTHER_SCALE = "Test on the outcome scale, with normalize('outcome')."
+_BY_MAX = "The covariance is singular, so this row is max_test's: the largest |z| and its p-value."
 
 
 @dataclass(frozen=True)
@@ -111,40 +112,49 @@ def term_tests(
     outcomes = [_group_test(table, rows) for _, rows in groups]
     outcomes += [_term_test(table, hypothesis) for _, hypothesis in extra]
     names = [name for name, _ in [*groups, *extra]]
-    frame = pd.DataFrame(outcomes, index=names, columns=["statistic", "pvalue", "df_constraint", "note"])
+    frame = pd.DataFrame(
+        outcomes, index=names, columns=["statistic", "pvalue", "df_constraint", "df_denom", "note"]
+    )
     notes = {str(name): note for name, note in frame.pop("note").items() if note}
-    if np.isinf(table.df):
-        return TermTests(frame, "chi2", notes)
-    return TermTests(frame.assign(df_denom=table.df), "F", notes)
+    if np.isfinite(frame["df_denom"]).any():
+        return TermTests(frame, "F", notes)
+    is_wald = [not notes.get(name, "").endswith(_BY_MAX) for name in names]
+    frame.loc[is_wald, "statistic"] *= frame["df_constraint"][is_wald]
+    return TermTests(frame.drop(columns="df_denom"), "chi2", notes)
 
 
-def _group_test(table: EstimateTable, rows: IntArray) -> tuple[float, float, int, str]:
+def _group_test(table: EstimateTable, rows: IntArray) -> tuple[float, float, int, float, str]:
     """`_term_test` of those of `rows` that have an error, so that one rare level does not void its factor."""
     lacking = np.isnan(table.errors[rows])
     tested = rows if lacking.all() else rows[~lacking]
     note = f"Leaves out {table.why_untestable(rows[lacking])}." if len(tested) < len(rows) else ""
     if len(tested) == 1 and table.errors[tested[0]] > 0:
-        return table.statistics[tested[0]] ** 2, table.pvalues[tested[0]], 1, note
-    statistic, pvalue, count, other = _term_test(table, Hypothesis.all_zero(tested, len(table.names)))
-    return statistic, pvalue, count, f"{note} {other}".strip()
+        return (
+            table.statistics[tested[0]] ** 2,
+            table.pvalues[tested[0]],
+            1,
+            table.estimate.dfs[tested[0]],
+            note,
+        )
+    statistic, pvalue, count, df, other = _term_test(table, Hypothesis.all_zero(tested, len(table.names)))
+    return statistic, pvalue, count, df, f"{note} {other}".strip()
 
 
-def _term_test(table: EstimateTable, hypothesis: Hypothesis) -> tuple[float, float, int, str]:
-    """The statistic, p-value, number of restrictions and note. One term's trouble spoils no other."""
+def _term_test(table: EstimateTable, hypothesis: Hypothesis) -> tuple[float, float, int, float, str]:
+    """The F statistic, p-value, both degrees of freedom and a note. One term's trouble spoils no other."""
     count = len(hypothesis.values)
     try:
         gaps = _joint_gaps(table, hypothesis)
     except UntestableError as error:
-        return np.nan, np.nan, count, str(error)
+        return np.nan, np.nan, count, table.df, str(error)
     try:
         wald = joint_test(table, hypothesis, use_f=True)
     except UntestableError as error:
         if table.on_sphere is not None and count <= min(len(table.estimate.root), table.df):
-            return np.nan, np.nan, count, str(error)
+            return np.nan, np.nan, count, table.df, str(error)
         largest = _largest(gaps, Bootstrap(table.seed))
-        note = "The covariance is singular, so this row is max_test's: the largest |z| and its p-value."
-        return largest.statistic, largest.pvalue, count, note
-    return float(wald.statistic) * (count if np.isinf(table.df) else 1), float(wald.pvalue), count, ""
+        return largest.statistic, largest.pvalue, count, gaps.joint_df, _BY_MAX
+    return float(wald.statistic), float(wald.pvalue), count, gaps.joint_df, ""
 
 
 def _largest(gaps: Estimate, bootstrap: Bootstrap) -> GroupTest:

@@ -18,7 +18,7 @@ from semiparsim.data.build import MIN_ROWS
 from semiparsim.exceptions import SeparationError
 from semiparsim.fitting.inputs import Settings
 from semiparsim.fitting.local import LocalFit
-from semiparsim.fitting.refined import RIDGE, standard_problem
+from semiparsim.fitting.refined import standard_problem
 from semiparsim.fitting.solver import fit_link, fit_straight, refit
 from semiparsim.fitting.state import RowState
 from semiparsim.formula.design import FormulaDesign
@@ -31,7 +31,7 @@ from semiparsim.saving import schema
 from semiparsim.saving.plain import from_plain
 from semiparsim.saving.schema import Saved
 from semiparsim.saving.transforms import write_transform
-from semiparsim.terms.index import Shape
+from semiparsim.terms.index import RIDGE, Shape
 
 _OLD_TAGS: dict[str, Any] = {
     # A factor is also a key of dicts.

@@ -16,9 +16,7 @@ def finite_array(values: ArrayLike, name: str, ndim: Container[int]) -> FloatArr
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     if array.dtype == object:
-        import pandas as pd
-
-        array = np.where(pd.isna(array), np.nan, array)
+        array = np.where(np.isin(array.astype(str), ("None", "<NA>")), np.nan, array)
     try:
         array = array.astype(float, copy=False)
     except (TypeError, ValueError) as error:

@@ -13,6 +13,8 @@ from semiparsim.terms.scale import TAIL_SHARE, Spreads
 from semiparsim.terms.term import Penalty, Term
 
 MOST_KNOTS = 16
+# On coefficients of standardised columns, where a free fit can run off: a prior deviation of about 3.
+RIDGE = 0.1
 # The link's roughness has a prior deviation of at least this many times the link's own spread.
 _LEAST_ROUGHNESS = 3.5
 
