@@ -69,3 +69,18 @@ def test_intervals_surround_the_fit_of_all_columns_when_predictions_select(rng):
     assert len(results.support) < 100
     assert np.std(results.get_prediction().conf_int().mean(axis=1) - ols.fittedvalues) < 0.2
     assert_allclose(results.get_prediction().se_mean.mean(), ols.get_prediction().se_mean.mean(), rtol=0.2)
+
+
+def test_errors_grow_with_the_columns_that_selection_dropped(rng):
+    x, new = rng.normal(size=(150, 200)), np.pad(3 * rng.normal(size=(50, 199)), [(0, 0), (1, 0)])
+    results = SingleIndexModel(2 * x[:, 0] + rng.normal(size=150), x).fit(targets=[0], link_df=2)
+    new[:, results._record.fit.state.optimum.columns] = 0
+    assert results.get_prediction(new).se_mean.mean() > 2 * results.get_prediction(0 * new).se_mean.mean()
+
+
+def test_errors_include_the_bias_of_smoothing(rng):
+    """For a smoother matrix S they come from ``S``, not ``S S'``, so their squares sum to its trace."""
+    x = rng.normal(size=(1000, 1))
+    results = SingleIndexModel(x[:, 0] + rng.normal(size=1000), x).fit(link_df=6, cov_type="nonrobust")
+    variances = results.get_prediction().se_mean ** 2
+    assert variances.sum() / results.resid.var() > 0.97 * 6

@@ -15,7 +15,7 @@ def resampled(model, reps, groups=None, **options):
 
 def test_rows_give_the_sandwich_for_coefficients_effects_and_predictions(frame):
     model = SingleIndexModel.from_formula("y ~ x1 + x2 + g", frame, weights="w")
-    ours, formula = resampled(model, 60), model.fit()
+    ours, formula = resampled(model, 50, link_df=2), model.fit(link_df=2)
     assert_allclose(ours.params, formula.params, rtol=1e-9)
     for errors in (
         lambda fit: fit.bse,
@@ -90,3 +90,9 @@ def test_resamples_assume_no_sparsity_if_the_fit_assumes_none(rng):
 def test_bad_options(frame, cov_kwds, message):
     with pytest.raises(ValueError, match=message):
         SingleIndexModel.from_formula("y ~ x1", frame).fit(cov_type="bootstrap", cov_kwds=cov_kwds)
+
+
+def test_resamples_that_separate_do_not_blow_up_the_error(rng):
+    x = np.linspace(-2, 2, 40)
+    model = SingleIndexModel((x > 0) ^ np.isin(np.arange(40), [16, 23]), x[:, None])
+    assert resampled(model, 30).bse[0] < 2 * model.fit(cov_type="nonrobust").bse[0]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from semiparsim import SingleIndexModel
-from semiparsim.exceptions import ConvergenceWarning
+from semiparsim.exceptions import ConvergenceWarning, IdentificationWarning
 from semiparsim.fitting import solver
 
 
@@ -102,3 +102,27 @@ def test_a_fit_that_stops_short_says_so(rng, monkeypatch):
         results = model.fit(link_df=5)
     assert not results.converged
     assert "did not converge" in str(results.summary())
+
+
+def test_a_line_with_little_noise_is_not_made_to_wiggle(rng):
+    x = rng.normal(size=(500, 3))
+    assert SingleIndexModel(x[:, 0] + 0.02 * x[:, 2], x[:, :2]).fit().link_df < 7
+
+
+def test_many_free_columns_buy_no_wiggles(rng):
+    draws = rng.normal(size=(12, 200, 60))
+    fits = [SingleIndexModel(x.sum(axis=1) / 8 + rng.normal(size=200), x).fit(select=False) for x in draws]
+    assert np.mean([each.link_df for each in fits]) < 4.5
+
+
+def test_errors_under_pure_noise_stay_near_those_of_ols(rng):
+    """The loss is then nearly flat in some directions, where its exact Hessian cannot be trusted."""
+    for x in rng.normal(size=(30, 150, 16)):
+        assert SingleIndexModel(x[:, 0], x[:, 1:]).fit(select=False).bse.max() < 4 / np.sqrt(150)
+
+
+def test_a_gap_that_the_link_can_absorb_has_no_test(rng):
+    x = np.column_stack([rng.uniform(-1, 1, (400, 2)), rng.integers(2, size=400)])
+    y = np.tanh(2 * x[:, 0] + x[:, 1]) + 20 * x[:, 2] + 0.2 * rng.normal(size=400)
+    with pytest.warns(IdentificationWarning):
+        assert np.isnan(SingleIndexModel(y, x).fit().bse).tolist() == [False, False, True]

@@ -125,13 +125,34 @@ def test_debiasing_allows_for_a_confounder_that_selection_misses(rng):
     assert_allclose(ours.bse, ols.bse[1:], rtol=0.3)
 
 
-def test_weak_signals_predict_about_as_well_as_under_a_lasso(rng):
-    from sklearn.linear_model import LassoCV
+def test_a_modest_model_predicts_from_its_table(rng):
+    """Selection would predict about as well here."""
+    draws = rng.normal(size=(10, 300, 14))
+    fits = [SingleIndexModel(x[:, 0] + 0.07 * x.sum(axis=1) + rng.normal(size=300), x).fit() for x in draws]
+    assert np.mean([np.allclose(each.sparse_params, each.params) for each in fits]) > 0.6
 
-    coefficients, losses = np.pad(np.full(20, 0.22), (0, 180)), []
-    for x in rng.normal(size=(6, 150, 200)):
-        y, new = x @ coefficients + rng.normal(size=150), rng.normal(size=(500, 200))
-        fits = SingleIndexModel(y, x).fit(targets=[0]), LassoCV(eps=0.05, tol=0.01).fit(x, y)
-        losses.append([np.mean((each.predict(new) - new @ coefficients) ** 2) for each in fits])
-    ours, lasso = np.mean(losses, axis=0)
-    assert ours < 1.1 * lasso
+
+def test_rows_of_uneven_size_do_not_widen_debiased_intervals(rng):
+    x = rng.normal(size=(150, 400)) * rng.lognormal(sigma=0.6, size=(150, 1))
+    errors = SingleIndexModel(x[:, 0] + rng.normal(size=150), x).fit(targets=range(60)).bse
+    assert np.median(errors) < 1.3 / np.sqrt(150) / x.std()
+
+
+def test_a_factor_that_is_not_selected_is_still_controlled_exactly(rng):
+    """Each of its 60 levels confounds the treatment too little to be noticed alone."""
+    data, g = noise(rng, 240, 150), np.arange(240) % 60
+    data["g"], data["d"] = pd.Categorical(g), rng.choice([-1, 1], 60)[g] + 0.3 * rng.normal(size=240)
+    data["y"] = 2 * data.x0 + rng.normal(size=240)
+    ours, ols = (
+        SingleIndexModel.from_formula("y ~ .", data).fit(targets="d"),
+        smf.ols("y ~ d + x0 + g", data).fit(),
+    )
+    assert ours.bse["d"] == pytest.approx(ols.bse["d"], rel=0.2)
+    assert abs(ours.params["d"] - ols.params["d"]) < ols.bse["d"]
+
+
+def test_levels_without_an_effect_enter_with_their_factor(rng):
+    data = noise(rng, 200, 200).assign(g=rng.choice(list("abcdefgh"), 200))
+    data["y"] = 3 * (data.g == "b") + 0.5 * rng.normal(size=200)
+    support = SingleIndexModel.from_formula("y ~ .", data).fit(targets="x0").support
+    assert sum(name.startswith("g[") for name in support) == 7

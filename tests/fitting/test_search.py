@@ -45,11 +45,11 @@ def test_wild_outcomes_do_not_hide_the_columns_that_matter(rng):
 
 
 def test_a_columns_own_outliers_do_not_hide_it_from_selection(rng):
-    for x in rng.normal(size=(3, 500, 30)):
-        x[:2, 1] = 60, -45
-        y = 2 * np.tanh(x[:, 0] + 0.5 * x[:, 1]) + 0.5 * rng.normal(size=500)
+    for x in rng.normal(size=(8, 500, 30)):
+        x[:2, 1] = 1000, -750
+        y = 2 * np.tanh(x[:, 0] + 0.3 * x[:, 1]) + 0.5 * rng.normal(size=500)
         coefficients = SingleIndexModel(y, x).fit(select=True).sparse_params
-        assert abs(coefficients[1] / coefficients[0] - 0.5) < 0.15
+        assert abs(coefficients[1] / coefficients[0] - 0.3) < 0.15
 
 
 @pytest.mark.filterwarnings("ignore::semiparsim.exceptions.SeparationWarning")

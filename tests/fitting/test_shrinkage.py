@@ -1,0 +1,47 @@
+"""The fit that predicts after selection, against least squares on the selected columns."""
+
+import numpy as np
+import pytest
+
+from semiparsim import SingleIndexModel
+
+
+def loss_ratio(rng, leading, n, p, draws):
+    """The squared error of `sparse_params`, over that of the fit that they shrink."""
+    truth, losses = np.pad(leading, (0, p - len(leading))), []
+    for x in rng.normal(size=(draws, n, p)):
+        results = SingleIndexModel(x @ truth + rng.normal(size=n), x).fit(select=True, link_df=2, targets=[0])
+        selected = results._record.fit.state.optimum.mean.coefficients
+        losses.append([np.sum((each - truth) ** 2) for each in (results.sparse_params, selected)])
+    return np.divide(*np.sum(losses, axis=0))
+
+
+def test_weak_signals_gain(rng):
+    assert loss_ratio(rng, [2] + [0.2] * 12, 200, 100, 12) < 0.92
+
+
+@pytest.mark.parametrize("leading", [[1] * 5, [1] * 5 + [0.15] * 10])
+def test_strong_signals_lose_nothing(rng, leading):
+    assert loss_ratio(rng, leading, 150, 200, 12) < 1.06
+
+
+def test_clustered_noise_lets_in_few_columns(rng):
+    groups, sizes = np.arange(300) // 10, []
+    for _ in range(10):
+        x = rng.normal(size=(30, 60))[groups] + 0.3 * rng.normal(size=(300, 60))
+        x[:, 0] = rng.normal(size=300)
+        model = SingleIndexModel(x[:, 0] + rng.normal(size=30)[groups] + 0.5 * rng.normal(size=300), x)
+        results = model.fit(select=True, targets=[0], cov_type="cluster", cov_kwds={"groups": groups})
+        sizes.append(len(results.support))
+    assert np.mean(sizes) < 24
+
+
+def test_weak_signals_predict_about_as_well_as_under_a_lasso(rng):
+    LassoCV = pytest.importorskip("sklearn.linear_model").LassoCV
+    coefficients, losses = np.pad(np.full(20, 0.22), (0, 180)), []
+    for x in rng.normal(size=(6, 150, 200)):
+        y, new = x @ coefficients + rng.normal(size=150), rng.normal(size=(500, 200))
+        fits = SingleIndexModel(y, x).fit(targets=[0]), LassoCV(eps=0.05, tol=0.01).fit(x, y)
+        losses.append([np.mean((each.predict(new) - new @ coefficients) ** 2) for each in fits])
+    ours, lasso = np.mean(losses, axis=0)
+    assert ours < 1.1 * lasso
