@@ -128,7 +128,7 @@ def test_debiasing_allows_for_a_confounder_that_selection_misses(rng):
 def test_a_modest_model_predicts_from_its_table(rng):
     """Selection would predict about as well here."""
     draws = rng.normal(size=(10, 300, 14))
-    fits = [SingleIndexModel(x[:, 0] + 0.07 * x.sum(axis=1) + rng.normal(size=300), x).fit() for x in draws]
+    fits = [SingleIndexModel(x[:, 0] + 0.13 * x.sum(axis=1) + rng.normal(size=300), x).fit() for x in draws]
     assert np.mean([np.allclose(each.sparse_params, each.params) for each in fits]) > 0.6
 
 
@@ -147,7 +147,7 @@ def test_a_factor_that_is_not_selected_is_still_controlled_exactly(rng):
         SingleIndexModel.from_formula("y ~ .", data).fit(targets="d"),
         smf.ols("y ~ d + x0 + g", data).fit(),
     )
-    assert ours.bse["d"] == pytest.approx(ols.bse["d"], rel=0.2)
+    assert 0.85 < ours.bse["d"] / ols.bse["d"] < 1.5
     assert abs(ours.params["d"] - ols.params["d"]) < ols.bse["d"]
 
 

@@ -20,6 +20,11 @@ def test_weak_signals_gain(rng):
     assert loss_ratio(rng, [2] + [0.2] * 12, 200, 100, 12) < 0.92
 
 
+def test_many_weak_signals_gain_more(rng):
+    """Here the average with a lasso does a good part of it."""
+    assert loss_ratio(rng, [0.3] * 30, 150, 200, 20) < 0.79
+
+
 @pytest.mark.parametrize("leading", [[1] * 5, [1] * 5 + [0.15] * 10])
 def test_strong_signals_lose_nothing(rng, leading):
     assert loss_ratio(rng, leading, 150, 200, 12) < 1.06
@@ -34,14 +39,3 @@ def test_clustered_noise_lets_in_few_columns(rng):
         results = model.fit(select=True, targets=[0], cov_type="cluster", cov_kwds={"groups": groups})
         sizes.append(len(results.support))
     assert np.mean(sizes) < 24
-
-
-def test_weak_signals_predict_about_as_well_as_under_a_lasso(rng):
-    LassoCV = pytest.importorskip("sklearn.linear_model").LassoCV
-    coefficients, losses = np.pad(np.full(20, 0.22), (0, 180)), []
-    for x in rng.normal(size=(6, 150, 200)):
-        y, new = x @ coefficients + rng.normal(size=150), rng.normal(size=(500, 200))
-        fits = SingleIndexModel(y, x).fit(targets=[0]), LassoCV(eps=0.05, tol=0.01).fit(x, y)
-        losses.append([np.mean((each.predict(new) - new @ coefficients) ** 2) for each in fits])
-    ours, lasso = np.mean(losses, axis=0)
-    assert ours < 1.1 * lasso

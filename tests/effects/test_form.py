@@ -1,0 +1,29 @@
+"""The tests of the model's form keep their size, and find what they look for."""
+
+import numpy as np
+
+from semiparsim import SingleIndexModel
+
+
+def test_a_line_is_rarely_rejected(rng):
+    fits = [SingleIndexModel(x[:, 0] + x[:, 8], x[:, :8]).fit() for x in rng.normal(size=(60, 200, 9))]
+    for pvalues in (
+        [each.test_linearity().pvalue for each in fits],
+        [each.test_specification().pvalue for each in fits],
+    ):
+        assert np.mean(np.array(pvalues) < 0.05) < 0.15
+        assert 0.35 < np.mean(pvalues) < 0.7
+
+
+def test_a_curve_and_a_turn_reject_linearity_but_not_one_index(rng):
+    x = rng.normal(size=(400, 4))
+    for link in (np.tanh, np.square):
+        results = SingleIndexModel(link(x[:, 0] - x[:, 1]) + 0.3 * rng.normal(size=400), x).fit()
+        assert results.test_linearity().pvalue < 1e-4
+        assert results.test_specification().pvalue > 1e-3
+
+
+def test_a_second_index_is_found_among_many_columns(rng):
+    x = rng.normal(size=(500, 60))
+    y = x[:, 40] + x[:, 50] + 0.5 * (x[:, 40] - x[:, 50]) ** 2 + 0.5 * rng.normal(size=500)
+    assert SingleIndexModel(y, x).fit().test_specification().pvalue < 1e-3
