@@ -97,7 +97,7 @@ def test_a_fit_that_stops_short_says_so(rng, monkeypatch):
     x = rng.normal(size=(300, 3))
     model = SingleIndexModel(np.tanh(x @ [2, -1, 0]) + 0.1 * rng.normal(size=300), x)
     assert model.fit().converged
-    monkeypatch.setattr(solver, "_descend", lambda *_: None)
+    monkeypatch.setattr(solver, "descend", lambda *_: None)
     with pytest.warns(ConvergenceWarning):
         results = model.fit(link_df=5)
     assert not results.converged

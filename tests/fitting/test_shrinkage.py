@@ -30,12 +30,12 @@ def test_strong_signals_lose_nothing(rng, leading):
     assert loss_ratio(rng, leading, 150, 200, 12) < 1.06
 
 
-def test_clustered_noise_lets_in_few_columns(rng):
-    groups, sizes = np.arange(300) // 10, []
+def test_clustered_noise_is_not_fitted(rng):
+    groups, losses = np.arange(300) // 10, []
     for _ in range(10):
         x = rng.normal(size=(30, 60))[groups] + 0.3 * rng.normal(size=(300, 60))
         x[:, 0] = rng.normal(size=300)
         model = SingleIndexModel(x[:, 0] + rng.normal(size=30)[groups] + 0.5 * rng.normal(size=300), x)
         results = model.fit(select=True, targets=[0], cov_type="cluster", cov_kwds={"groups": groups})
-        sizes.append(len(results.support))
-    assert np.mean(sizes) < 24
+        losses.append(np.sum(results.sparse_params[1:] ** 2))
+    assert np.mean(losses) < 0.6

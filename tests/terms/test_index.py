@@ -73,13 +73,14 @@ def test_adapting_keeps_the_function_and_gives_the_index_the_spread_of_its_link(
 
 
 def test_the_bounds_enclose_the_links_slope(index, rng):
-    matrix, values = index.bounds()
+    matrix, slack = index.bounds
+    values = slack + index.shape.least_slope
     grid = np.linspace(index.u.min() - 1, index.u.max() + 1, 4000)
     for step in 0.2 * rng.normal(size=(20, index.size)):
         bounds, slopes = values + matrix @ step, index.moved(step).link(grid, 1)
         assert bounds.min() - 1e-9 <= slopes.min() <= slopes.max() <= bounds.max() + 1e-9
     assert values.min() == pytest.approx(index.link(grid, 1).min(), rel=0.1)
-    assert replace(index, shape=Shape(monotone=False)).bounds() is None
+    assert replace(index, shape=Shape(monotone=False)).bounds is None
 
 
 def test_penalties_follow_the_roughness_and_the_coefficients_on_the_outcome_scale(index):
