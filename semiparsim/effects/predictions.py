@@ -73,8 +73,12 @@ class _Predictor:
             return values, errors
         # Under the prior that the penalty stands for, the link's slope is a Brownian motion (Wahba 1978).
         position, knots = index / mean.spline.unit, mean.spline.knots
-        beyond = np.abs(position - position.clip(knots[0], knots[-1]))
-        spread = np.sqrt(fit.dispersion / fit.levels[fit.link_penalty] * beyond**3 / 3)
+        # It starts at the last knot but one, since the last stretch is already made to straighten.
+        reach = [
+            np.abs(at - at.clip(knots[1], knots[-2])) ** 3
+            for at in (position, position.clip(*knots[[0, -1]]))
+        ]
+        spread = np.sqrt(fit.dispersion / fit.levels[fit.link_penalty] * (reach[0] - reach[1]) / 3)
         return values, np.hypot(errors, fit.problem.loss.scale * spread)
 
 

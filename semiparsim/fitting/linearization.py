@@ -139,7 +139,7 @@ class Linearization:
     @cached_property
     def gain(self) -> float:
         """How much the index lowers the loss, against a flat link."""
-        level = np.average(self.index.value, weights=self.root**2)
+        level = float(np.average(self.index.value, weights=self.root**2))
         flat = self.problem.with_index(
             self.terms, self.columns[:0], self.coefficients, link=straight_link(level)
         )

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.comparison import column_price
 from semiparsim.fitting.debiasing import Balancer
 from semiparsim.fitting.inputs import MeanFunction
 from semiparsim.fitting.linearization import Linearization
@@ -17,7 +18,6 @@ from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
-from semiparsim.stats.spike_slab import second_moments
 from semiparsim.terms.linear import Linear
 
 
@@ -176,14 +176,28 @@ class LocalFit:
 
     @cached_property
     def omitted_squares(self) -> FloatArray:
-        """The posterior mean square of each recoded coefficient that the step leaves at zero."""
+        """The expected square of each recoded coefficient that the step leaves at zero.
+
+        It is the square of the column's estimate, were it added, times the chance that it matters. That
+        chance is a half where z^2 is 2 log(p / k), where k is how many more columns reach half the
+        price of selection than noise would put there, and at least 1.
+        """
         problem = self.base.problem
         scores, errors, _ = additions(self.wider, problem.x)
         omitted = np.setdiff1d(problem.inside[np.isfinite(errors[problem.inside])], self.wider.columns)
-        squares = np.zeros(len(scores))
-        if len(omitted):
-            squares[omitted] = second_moments(scores[omitted]) * errors[omitted] ** 2
-        return squares
+        squares = scores[omitted] ** 2
+        near = (
+            1
+            + np.count_nonzero(squares > column_price(problem) / 2)
+            - len(omitted) * special.chdtrc(1, column_price(problem) / 2)
+        )
+        expected = np.zeros(len(scores))
+        expected[omitted] = (
+            squares
+            * errors[omitted] ** 2
+            * special.expit(squares / 2 - np.log(len(problem.inside) / max(near, 1)))
+        )
+        return expected
 
     def in_parameters(self, on_recoded: Any, on_link: FloatArray | None) -> FloatArray:
         """Gradients in the parameters of `wider`, from those in the recoded coefficients and in the link."""

@@ -27,7 +27,7 @@ def understatement(fit: Linearization, index: FloatArray) -> float:
     Near separation, the curvature at a fit understates the cost of losing it (Hauck and Donner 1977).
     """
     is_plain = fit.problem.loss.family.is_linear or not index.any()
-    return 1.0 if is_plain else max(fit.gain / (index @ index), 1)
+    return 1.0 if is_plain else max(fit.gain / float(index @ index), 1)
 
 
 class Additions(NamedTuple):

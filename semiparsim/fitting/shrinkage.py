@@ -70,7 +70,8 @@ def shrink(fit: Linearization) -> Linearization:
     single = problem.optional[problem.group_sizes[problem.optional] == 1]
     if len(single) <= 2:  # by Stein's theorem, shrinking so few gains nothing
         return fit
-    if problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df:  # too near separation to linearise
+    is_sure = problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df
+    if is_sure:  # too near separation to linearise
         fit = fit_straight(problem, problem.forced)
     scores, _, shares = additions(fit, problem.x)
     if not shares[single].any() and not np.isin(single, fit.columns).any():
@@ -80,7 +81,10 @@ def shrink(fit: Linearization) -> Linearization:
     columns, rest = np.union1d(fit.columns, ranked[:SHORTLIST]), ranked[_CANDIDATES:]
     model = _Regression.of(fit, columns, flat=~np.isin(columns, single))
     others = Observed(scores[rest] / shares[rest], np.median(model.inflation) / shares[rest] ** 2)
-    sparse, weakness = _sparse_average(model, ~np.isin(columns, rest), others)
+    if is_sure:  # the posterior would doubt what the likelihood has shown
+        sparse, weakness = _averaged_lasso(model, 0), 1.0
+    else:
+        sparse, weakness = _sparse_average(model, ~np.isin(columns, rest), others)
     coefficients = np.zeros(problem.x.shape[1])
     coefficients[columns] = sparse.coefficients * model.units
     is_empty = not sparse.coefficients[~model.flat].any()

@@ -89,13 +89,6 @@ def posterior_mean(
     )
 
 
-def second_moments(scores: FloatArray) -> FloatArray:
-    """The posterior mean square of the effect behind each of some independent z statistics."""
-    observed = Observed(scores, np.ones(len(scores)))
-    means, variances, _ = _Prior(observed, Observed(scores[:0], scores[:0])).update(observed)
-    return means**2 + variances
-
-
 class _Prior:
     """A grid of spike-and-Cauchy priors, each written as a mixture of the same normals."""
 
