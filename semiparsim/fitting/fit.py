@@ -28,6 +28,7 @@ class Diagnostics:
     assumes_sparsity: bool  # whether the errors take it that few columns matter
     found_signal: bool  # whether the mean function depends on the index
     link_df: float  # effective degrees of freedom of the link, intercept included
+    absorbed_df: int = 0  # of the fixed effects, beyond the intercept
     rsquared_within: float = np.nan  # if there are fixed effects
 
 
@@ -63,6 +64,7 @@ def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resamplin
         link_df=predicting.link_df
         if predicting is local.base
         else max(local.base.link_df, 1 + (len(inside) > 0)),
+        absorbed_df=predicting.projector.rank,
         rsquared_within=_rsquared_within(predicting),
     )
     return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)

@@ -80,8 +80,8 @@ class SingleIndexResults(BaseResults):
 
     @property
     def df_resid(self) -> float:
-        """The degrees of freedom left. Tests use `df_resid_inference`."""
-        return max(1.0, self.nobs - self.df_model - 1)
+        """The degrees of freedom left, also by any fixed effects. Tests use `df_resid_inference`."""
+        return max(1.0, self.nobs - self.df_model - 1 - self._record.fit.diagnostics.absorbed_df)
 
     @property
     def link_df(self) -> float:

@@ -147,7 +147,8 @@ FIT = Section(
     estimate=ESTIMATE,
     mean=MEAN,
     diagnostics=Section(
-        Diagnostics, "start converged used_selection assumes_sparsity found_signal link_df rsquared_within"
+        Diagnostics,
+        "start converged used_selection assumes_sparsity found_signal link_df absorbed_df rsquared_within",
     ),
     reasons=REASONS,
     unsaved="state",
