@@ -123,8 +123,11 @@ class FactorProjector(Projector):
             if k != factors.finest:
                 shares = self._weights * left
                 shares /= np.bincount(codes, shares)[codes] + 1e-300
-                found.append((codes, np.minimum(shares * (factors.ranks[k] / (shares.sum() or 1)), left)))
-                left = left - found[-1][1]
+                # An approximate leverage near 1 would blow up a residual that is not near 0.
+                for _ in range(8):
+                    shares = np.minimum(shares * (factors.ranks[k] / (shares.sum() or 1)), left / 2)
+                found.append((codes, shares))
+                left = left - shares
         return tuple(found)
 
     def project(self, columns: FloatArray) -> FloatArray:

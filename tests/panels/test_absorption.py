@@ -34,7 +34,8 @@ def test_residuals_and_rank_are_those_of_dummies(layout, rng):
     np.testing.assert_allclose(within(factors, columns, root**2), expected, atol=1e-6)
     projector = FactorProjector(factors, root)
     assert projector.rank == np.linalg.matrix_rank(design) - 1
-    assert projector.leverage.sum() == pytest.approx(projector.rank, rel=0.02)
+    assert projector.leverage.sum() == pytest.approx(projector.rank, rel=1e-3)
+    assert projector.leverage.max() < 0.999
     lost = (columns**2).sum(axis=0) - (projector.project(columns.copy()) ** 2).sum(axis=0)
     np.testing.assert_allclose(projector.explained(columns, np.ones(len(root))), lost, rtol=1e-6)
 

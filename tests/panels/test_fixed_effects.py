@@ -41,6 +41,7 @@ def test_a_straight_link_is_the_glm_with_dummies(states, outcome, family):
     np.testing.assert_allclose(years[1:] - years.iloc[0], theirs.params.filter(like="year"), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:::pyfixest")
 def test_agrees_with_pyfixest(states, men):
     pyfixest = pytest.importorskip("pyfixest")
     men = men.sample(frac=0.4, random_state=0)
@@ -112,7 +113,7 @@ def test_selection_is_that_of_demeaned_data(panel, rng):
     narrow = model("y ~ x1 + x2 + d | unit", panel).fit(**BY_UNIT)
     assert "few columns matter" in str(results.summary())  # the effects leave only 301 rows
     assert set(NAMES) <= set(results.support) and len(results.support) < 8
-    assert (abs(results.params - narrow.params) < 1.5 * narrow.bse)[NAMES].all()
+    assert (abs(results.params[NAMES] - narrow.params) < 1.5 * narrow.bse).all()
     np.testing.assert_allclose(results.bse[NAMES], narrow.bse, rtol=0.25)
     assert abs(results.tvalues["z0"]) < 3
 
@@ -122,9 +123,10 @@ def test_effects_under_sparsity_have_the_errors_of_the_exact_step(panel, rng):
         [panel[["visits", "unit", *NAMES]], pd.DataFrame(rng.normal(size=(360, 5))).add_prefix("z")], axis=1
     )
     fits = [
-        model("visits ~ . | unit", wide, family=POISSON).fit(select=each, link_df=2) for each in (True, False)
+        model("visits ~ . | unit", wide, family=POISSON).fit(select=each, link_df=2, cov_type="HC0")
+        for each in (True, False)
     ]
-    np.testing.assert_allclose(*(each.get_margeff().bse[NAMES] for each in fits), rtol=0.1)
+    np.testing.assert_allclose(*(each.get_margeff().bse[NAMES] for each in fits), rtol=0.05)
 
 
 def test_shifting_the_levels_changes_only_the_effects(panel, rng):
@@ -152,7 +154,7 @@ def test_counts_of_very_different_sizes_converge(panel, rng):
 
 def test_labels_of_any_kind_give_the_same_fit(panel):
     expected = model("y ~ x1 + x2 | unit + year:region", panel).fit()
-    dates = pd.to_datetime(2000 + panel.year, format="%Y")
+    dates = pd.to_datetime((2000 + panel.year).astype(str))
     odd = panel.assign(unit=2**60 + panel.unit, year=dates, region=pd.Categorical(panel.region, range(9)))
     for formula, data in [
         ("y ~ x1 + x2 | C(unit) + year ^ region", odd.sample(frac=1, random_state=0)),
