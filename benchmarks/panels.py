@@ -127,13 +127,14 @@ def speed(rows: int) -> pd.DataFrame:
         model = SingleIndexModel.from_formula(formula, data)
         return model.fit(link_df=link_df, cov_type="cluster", cov_kwds={"groups": "unit"})
 
-    calls = {
-        "feols": lambda data: pyfixest.feols(formula, data, vcov={"CRV1": "unit"}),
-        "link_df=2": partial(ours, link_df=2),
-        "default": partial(ours, link_df=None),
-    }
     found = []
     for name, sparse in [("units and periods", False), ("workers and firms", True)]:
+        demeaner = pyfixest.LsmrDemeaner() if sparse else pyfixest.MapDemeaner()
+        calls = {
+            "feols": partial(pyfixest.feols, formula, vcov={"CRV1": "unit"}, demeaner=demeaner),
+            "link_df=2": partial(ours, link_df=2),
+            "default": partial(ours, link_df=None),
+        }
         data, small = (long_panel(n, np.random.default_rng(0), sparse=sparse) for n in (rows, 5000))
         for call in calls.values():
             call(small)
@@ -158,7 +159,10 @@ def main() -> None:
         )
         write_table(coverage(args.replications, args.seed, args.jobs), args.out, "panels-coverage", note=note)
     if args.only != "coverage":
-        note = f"{args.rows:,} rows, {args.rows // 10:,} units and 10 columns, with errors clustered by unit."
+        note = (
+            f"{args.rows:,} rows, {args.rows // 10:,} units and 10 columns, with errors clustered by unit. "
+            "For workers and firms, feols uses its LSMR solver, since its default takes minutes."
+        )
         write_table(speed(args.rows), args.out, "panels-speed", packages=["pyfixest"], note=note)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from semiparsim._typing import FloatArray, IntArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 from semiparsim.stats.blocks import blocks
 
@@ -19,6 +19,8 @@ _POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the ja
 _FEW_COLUMNS = 0.05
 # With more degrees of freedom than this, t is as good as z.
 _AMPLE_DF = 100
+# Below this leverage of a cluster, the first term of the series for (I - H) ** -power is good to 1e-6.
+_LIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -202,15 +204,23 @@ def _sum_by(codes: IntArray, terms: Any) -> Any:
 
 @dataclass(frozen=True)
 class _OwnBlocks:
-    """The hat matrix's block for each cluster, as rows, eigenvalues and eigenvectors, batched by size."""
+    """The hat matrix's block for each cluster, as rows, eigenvalues and eigenvectors, batched by size.
+
+    Clusters with little leverage, as nearly all are in a long panel, need no decomposition.
+    """
 
     batches: Sequence[tuple[IntArray, FloatArray, FloatArray]]
+    hat_root: FloatArray
+    codes: IntArray
+    is_light: BoolArray  # of each cluster
 
     @classmethod
     def of(cls, hat_root: Any, codes: IntArray) -> "_OwnBlocks":
         sizes = np.bincount(codes)
-        order, batches, first = np.lexsort((codes, sizes[codes])), [], 0
-        for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
+        is_light = np.bincount(codes, np.einsum("ij,ij->i", hat_root, hat_root)) < _LIGHT
+        heavy = np.flatnonzero(~is_light[codes])
+        order, batches, first = heavy[np.lexsort((codes[heavy], sizes[codes[heavy]]))], [], 0
+        for size, count in zip(*np.unique(sizes[~is_light], return_counts=True), strict=True):
             rows = order[first : first + size * count].reshape(count, size)
             first += size * count
             block = hat_root[rows]
@@ -220,7 +230,7 @@ class _OwnBlocks:
                 shares, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
                 vectors = block @ vectors / np.sqrt(np.maximum(shares, 1e-12))[:, None, :]
             batches.append((rows, shares, vectors))
-        return cls(batches)
+        return cls(batches, hat_root, codes, is_light)
 
     @property
     def nested(self) -> int:
@@ -230,6 +240,8 @@ class _OwnBlocks:
     def enlarged(self, values: FloatArray, power: float) -> FloatArray:
         """Each cluster's `values` times ``(I - H_gg) ** -power``, but for the nested directions."""
         result = values.copy()
+        for column in self.hat_root.T if self.is_light.any() else ():
+            result += column * (power * self.is_light * np.bincount(self.codes, column * values))[self.codes]
         for rows, shares, vectors in self.batches:
             gain = (1 - np.where(shares < MOST_LEVERAGE, shares, 0)) ** -power - 1
             result[rows] += np.einsum(

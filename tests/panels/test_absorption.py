@@ -35,7 +35,7 @@ def test_residuals_and_rank_are_those_of_dummies(layout, rng):
     projector = FactorProjector(factors, root)
     assert projector.rank == np.linalg.matrix_rank(design) - 1
     assert projector.leverage.sum() == pytest.approx(projector.rank, rel=1e-3)
-    assert projector.leverage.max() < 0.999
+    assert (1 - projector.leverage >= (1 - projector.parts[0][1]) / 4).all()
     lost = (columns**2).sum(axis=0) - (projector.project(columns.copy()) ** 2).sum(axis=0)
     np.testing.assert_allclose(projector.explained(columns, np.ones(len(root))), lost, rtol=1e-6)
 

@@ -231,6 +231,17 @@ def test_results_survive_saving_and_fill_tables(panel):
     assert table.loc["Within R-squared"].iloc[1] == f"{results.rsquared_within:.3f}"
 
 
+def test_the_jackknife_of_many_units_is_as_exact(rng):
+    x = rng.normal(size=(4000, 3)) * rng.lognormal(sigma=0.5, size=(4000, 1))
+    y = x + rng.normal(size=x.shape)
+    data = {"y": y.ravel(), "x": x.ravel(), "unit": np.arange(x.size) // 3}
+    ours = model("y ~ x | unit", data).fit(link_df=2, **BY_UNIT)
+    x -= x.mean(axis=1, keepdims=True)
+    products, squares = (x * y).sum(axis=1), (x * x).sum(axis=1)
+    moves = (products.sum() - products) / (squares.sum() - squares) - ours.params["x"]
+    assert ours.bse["x"] ** 2 == pytest.approx(3999 / 4000 * moves @ moves, rel=1e-6)
+
+
 def test_the_bootstrap_resamples_whole_units(panel):
     fit = model("visits ~ x1 + x2 | unit + year", panel, family=POISSON).fit
     drawn, clustered = fit(link_df=2, cov_type="bootstrap", cov_kwds={"reps": 60}), fit(link_df=2, **BY_UNIT)
@@ -240,12 +251,10 @@ def test_the_bootstrap_resamples_whole_units(panel):
 def test_a_subsample_keeps_units_whole(panel):
     data = model("y ~ x1 + offset(w) | year + unit", panel).model_data
     inputs = data.inputs(data.outcome.family, Covariance())
-    part = inputs.subsample(200)
-    rows = panel[panel.y.isin(part.endog)]
+    rows = panel.iloc[inputs.some_rows(200)]
     assert len(rows) == 204 and (rows.unit.value_counts() == 6).all()
-    np.testing.assert_array_equal(part.baseline.offset, rows.w)
     # Few large clusters would not represent the data.
     coarse = replace(
         inputs, baseline=type(inputs.baseline)(), covariance=Covariance("cluster", (panel.year.values,))
     )
-    assert len(coarse.subsample(100).endog) == 100
+    assert len(coarse.some_rows(100)) == 100
