@@ -113,12 +113,12 @@ class LocalFit:
 
     def estimate(self, functions: Functions) -> Estimate:
         """The debiased values of `functions`, with their covariance."""
-        values, influence, units = self.debiased(functions)
+        values, influence, units, gradients = self.debiased(functions)
         estimate = self.base.problem.covariance.estimate(values, influence, self.residuals)
-        return replace(estimate, root=estimate.root * units)
+        return replace(estimate, root=np.vstack([estimate.root, self._bias_root @ gradients.T]) * units)
 
-    def debiased(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray]:
-        """The values after the step, their influence functions, and the units that those are in.
+    def debiased(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray, FloatArray]:
+        """The values after the step, their influence functions, the units of those, and their gradients.
 
         With gradient g, Jacobian J and Hessian H, a function moves by ``g'H^-1 J'r``, and row i's influence
         is ``g'H^-1 J_i r_i``. Under sparsity a `Balancer` then corrects those weights on the residuals.
@@ -164,7 +164,7 @@ class LocalFit:
             influence = replace(
                 influence, sampling=fit.index.spreads.sampling()[:, None], sampling_loadings=on_scale[None]
             )
-        return functions.values + steps * units, influence, units
+        return functions.values + steps * units, influence, units, gradients
 
     @property
     def explained(self) -> IntArray:
@@ -229,17 +229,17 @@ class LocalFit:
 
     @cached_property
     def prediction_root(self) -> FloatArray:
-        """A root of the mean squared error of the parameters of `wider`.
-
-        To their covariance it adds the bias that each penalty's prior expects (Nychka 1988).
-        """
+        """A root of the mean squared error of the parameters of `wider`."""
         fit = self.wider
         influence = Influence(fit.hat_root, self._loadings(np.eye(len(fit.factor))))
-        pairs = zip(fit.levels, fit.penalties, strict=True)
-        biases = [
-            np.sqrt(level * fit.dispersion) * each.matrix @ fit.factor @ fit.factor.T for level, each in pairs
-        ]
-        return np.vstack([fit.problem.covariance.root(influence, self.residuals), *biases])
+        return np.vstack([fit.problem.covariance.root(influence, self.residuals), self._bias_root])
+
+    @cached_property
+    def _bias_root(self) -> FloatArray:
+        """A root of the squared bias that the penalties' priors expect (Nychka 1988)."""
+        fit, pairs = self.wider, zip(self.wider.levels, self.wider.penalties, strict=True)
+        rows = [np.sqrt(level * fit.dispersion) * each.matrix for level, each in pairs]
+        return np.vstack([fit.factor[:0], *rows]) @ fit.factor @ fit.factor.T
 
     def _loadings(self, gradients: FloatArray) -> FloatArray:
         """From the columns of the hat matrix's root to each function's weights on the residuals."""

@@ -126,22 +126,16 @@ def _is_promising(start: Linearization, best: Linearization) -> bool:
 
 
 def _with_best_turn(held: Linearization) -> Linearization:
-    """Let the link flatten or turn, if that is clearly better for the direction that `held` has.
+    """Let the link turn, if that is clearly better for the direction that `held` has.
 
     Were the direction free, dummies could run off until the index fell into islands under a wavy link. A
     turn must gain the root of n, so that on long data the small wiggles of an approximation do not count.
     """
     held = advance(held, _CLEAR_GAIN, steps=3)
-    if _is_bound(held) and held.index.shape.least_slope:
-        held = _with_best(held, 0, least_slope=0.0)
-    if _is_bound(held) and held.index.shape.monotone is None:
-        held = _with_best(held, np.sqrt(len(held.root)), monotone=False)
+    cost = held.gradient @ held.step - held.allowed_step[1]
+    if held.index.shape.monotone is None and cost > _CLEAR_GAIN * held.dispersion:
+        return _with_best(held, np.sqrt(len(held.root)), monotone=False)
     return held
-
-
-def _is_bound(fit: Linearization) -> bool:
-    """Whether the link's bounds cost so much that a freer link could be clearly better."""
-    return bool(fit.allowed_step[1] < fit.gradient @ fit.step - _CLEAR_GAIN * fit.dispersion)
 
 
 def _with_best(held: Linearization, price: float, **freedom: Any) -> Linearization:

@@ -68,13 +68,11 @@ def shrink(fit: Linearization) -> Linearization:
     """The averaged fit under the link of `fit`. Terms of several columns stay as selection left them."""
     problem = fit.problem
     single = problem.optional[problem.group_sizes[problem.optional] == 1]
-    if len(single) <= 2:  # by Stein's theorem, shrinking so few gains nothing
-        return fit
     is_sure = problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df
     if is_sure:  # too near separation to linearise
         fit = fit_straight(problem, problem.forced)
     scores, _, shares = additions(fit, problem.x)
-    if not shares[single].any() and not np.isin(single, fit.columns).any():
+    if not (shares[single].any() or np.isin(single, fit.columns).any()):
         return fit
     omitted = np.setdiff1d(single[shares[single] > 0], fit.columns)
     ranked = omitted[np.argsort(-np.abs(scores[omitted]))]
@@ -90,9 +88,10 @@ def shrink(fit: Linearization) -> Linearization:
     is_empty = not sparse.coefficients[~model.flat].any()
     # Ridge regression cannot keep up with a few columns that explain much.
     if weakness * len(single) > 0.02 * fit.gain / fit.dispersion or is_empty:
-        ridge = _ridge(fit, columns[model.flat], single)
+        ridge = _ridge(fit, columns[model.flat], single, float(np.median(model.inflation)))
         lead = sparse.risk - ridge.risk
-        weight = float(lead > 2) if is_empty else special.expit((lead + _OPTIMISM) / 10)
+        optimism = min(_OPTIMISM, len(single) / 10)  # there is little among few columns
+        weight = float(lead > 2) if is_empty else special.expit(2 * (lead / optimism + 1))
         if weight > 0.25:
             coefficients += weight * (ridge.coefficients - coefficients)
     return _with_coefficients(fit, problem.whole(np.flatnonzero(coefficients)), coefficients)
@@ -110,8 +109,6 @@ def _sparse_average(model: _Regression, near: BoolArray, others: Observed) -> tu
     )
     means = np.zeros(len(near))
     means[near] = posterior.means
-    if posterior.evidence < np.log(2) and not model.current[~model.flat].any():  # a Bayes factor
-        return _Shrunk(model.current, float(model.loss(model.current))), 0.0
     risk = float(model.loss(means)) + 2 * posterior.df
     weakness = weight = posterior.weak_signal**2 / (posterior.weak_signal**2 + 100)
     if weakness > 0.1:
@@ -136,7 +133,7 @@ def _averaged_lasso(model: _Regression, expected_size: float) -> _Shrunk:
     return _Shrunk(weights @ path, float(model.loss(weights @ path) + 2 * weights @ sizes))
 
 
-def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray) -> _Shrunk:
+def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray, inflation: float) -> _Shrunk:
     """Ridge regression in the linearised model, with the penalty that has the least loss on left-out rows."""
     held, residuals = given_other_terms(fit, flat)
     design, basis = given_other_terms(fit, shrunk)[0], orthonormal(held)
@@ -155,6 +152,7 @@ def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray) -> _Shrunk:
         1 - own - kept @ (vectors**2).T, 1e-6
     )
     risks = _deviance(fit, (np.square(left_out).sum(axis=1) - residuals @ residuals) / fit.dispersion)
+    risks += 2 * (inflation - 1) * kept.sum(axis=1)  # leaving out a row leaves its cluster in
     coefficients = np.zeros(fit.problem.x.shape[1])
     coefficients[shrunk] = vectors @ (kept[risks.argmin()] * (target @ vectors) / sizes) @ design
     coefficients[flat] = of_target - of_design @ coefficients[shrunk]

@@ -149,7 +149,5 @@ def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence)
     settings = replace(
         state.settings, select=state.settings.assumes_sparsity(inputs) or state.settings.select
     )
-    if settings.select is None and settings.assumes_sparsity(drawn):
-        settings = replace(settings, select=False)
     local = refine(drawn, state.optimum.mean.coefficients * ~inputs.linear, settings).local
     return statistic(local, replace(inputs, weights=weights), np.array(undetermined(span), dtype=int))

@@ -113,7 +113,15 @@ class Covariance:
             )
             shares = responses**2 * variances
             expected[part] = shares.sum(axis=0)
-            shares /= np.where(expected[part] > 0, expected[part], 1)
+            if influence.sampling is not None:
+                loadings = influence.sampling_loadings
+                sampling = (
+                    influence.sampling[:, part]
+                    if loadings is None
+                    else influence.sampling @ loadings[:, part]
+                )
+                shares += _times(sampling, None) ** 2
+            shares /= np.maximum(shares.sum(axis=0), 1e-300)
             pooled = [_sum_by(codes, shares) for codes in self.groups] or [shares]
             count[part] = 1 / np.max([np.einsum("ij,ij->j", each, each) for each in pooled], axis=0).clip(
                 1e-100

@@ -131,7 +131,7 @@ MEAN = Section(
 )
 COVARIANCE = Section(Covariance, "kind groups maxlags is_textbook")
 OPTIMUM = Section(
-    Optimum, "columns levels", mean=MEAN, shape=Section(Shape, "df monotone curved_tails ridge least_slope")
+    Optimum, "columns levels", mean=MEAN, shape=Section(Shape, "df monotone curved_tails ridge")
 )
 LOCAL = Section(
     RowState,

@@ -25,7 +25,6 @@ class Posterior(NamedTuple):
     weak_signal: float  # the expected sum of squared t-statistics of those that are not beyond doubt
     clear: float  # how many stand out from the noise
     df: float  # the means' effective degrees of freedom
-    evidence: float  # the log Bayes factor against all shrunk ones being zero
 
 
 class Observed(NamedTuple):
@@ -71,7 +70,7 @@ def posterior_mean(
         location = (means / variances - shifts)[shrunk] / information
         observed = Observed(location, inflation[shrunk] / information)
         prior = prior or _Prior(observed, others)
-        mean, variance, evidence = prior.update(observed)
+        mean, variance = prior.update(observed)
         precision = np.clip(inflation[shrunk] / variance - information, 1e-8, 1e4)
         shift = mean * (precision + information) - location * information
         # Damping the variances, not the precisions, lets a coefficient leave zero as fast as it gets there.
@@ -85,7 +84,6 @@ def posterior_mean(
         weak_signal=np.clip(_BEYOND_DOUBT - statistics, 0, 1) @ ((mean**2 + variance) / observed.variances),
         clear=np.clip(statistics - _CLEAR, 0, 1).sum(),
         df=flat.sum() + (variance / observed.variances).sum(),  # Tweedie's formula
-        evidence=evidence,
     )
 
 
@@ -118,16 +116,14 @@ class _Prior:
         densities = np.exp(logs - peak[:, None])
         return densities, np.log(densities @ self._mixtures.T).sum(axis=0) + (peak - logs[:, 0]).sum()
 
-    def update(self, observed: Observed) -> tuple[FloatArray, FloatArray, float]:
-        """Posterior means and variances, and the log Bayes factor."""
+    def update(self, observed: Observed) -> tuple[FloatArray, FloatArray]:
+        """Posterior means and variances."""
         densities, ratios = self._likelihoods(observed)
-        log_posterior = self._log_prior + ratios
-        peak = log_posterior.max()
-        belief = np.exp(log_posterior - peak)
+        belief = special.softmax(self._log_prior + ratios)
         densities *= belief @ self._mixtures
         densities /= densities.sum(axis=1, keepdims=True)
         kept = self._variances / (observed.variances[:, None] + self._variances)
         share = (densities * kept).sum(axis=1)
         spread = (densities * (kept - share[:, None]) ** 2).sum(axis=1)
         variances = share * observed.variances + spread * observed.means**2
-        return share * observed.means, np.maximum(variances, 1e-12), peak + np.log(belief.sum())
+        return share * observed.means, np.maximum(variances, 1e-12)

@@ -27,7 +27,6 @@ class Shape:
     monotone: bool | None = None  # None: monotone, until a turn is clearly better
     curved_tails: bool = False  # whether the knots reach beyond the inner range of the index
     ridge: float = 0.0  # on the coefficients, which keeps them finite if they separate the outcome
-    least_slope: float = 0.1  # of a monotone link; without one, dummies can run off along a flat stretch
 
 
 @dataclass(frozen=True)
@@ -143,9 +142,7 @@ class Index(Term):
         slopes = link.basis(link.knots * link.unit, 1)
         middles = slopes[:-1] + np.diff(link.knots)[:, None] / 2 * link.maps[0][:-1] / link.unit
         matrix = np.vstack([slopes, middles])
-        return np.hstack(
-            [matrix, np.zeros((len(matrix), self._free.shape[1]))]
-        ), matrix @ link.values - self.shape.least_slope
+        return np.hstack([matrix, np.zeros((len(matrix), self._free.shape[1]))]), matrix @ link.values
 
     def bend(self, scores: FloatArray) -> FloatArray | None:
         if self.is_straight or self.is_held:
