@@ -17,6 +17,7 @@ from semiparsim._typing import FloatArray, IntArray
 _TOLERANCE = 1e-9
 # The reduced equations are multiplied out if that takes at most this many products a row.
 _MOST_PRODUCTS = 50
+_MOST_CELLS = 4  # for each row, in a dense table of the finest levels by the others
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class FactorProjector(Projector):
             targets = sums.T[others] - across.T @ values.T[finest]
             solution = _conjugate_gradients(matrix, diagonal, targets, _TOLERANCE**2 * squares)
             values[:, others] = solution.T
-            values[:, finest] -= (across @ solution).T * self.inverses[finest]
+            values[:, finest] -= (solution.T @ across.T) * self.inverses[finest]
         values[:, finest] -= sums[:, finest].sum(axis=1, keepdims=True) / self._total
         return values
 
@@ -171,14 +172,16 @@ class FactorProjector(Projector):
         starts, shape = len(codes) * np.arange(n + 1), (n, len(self._others))
         weighted = sparse.csr_array((np.repeat(self._weights, len(codes)), places, starts), shape)
         own = np.repeat(self.factors.codes[self.factors.finest] - finest.start, len(codes))
-        across = sparse.csr_array((weighted.data, (own, places)), (size, shape[1]))
+        across = sparse.coo_array((weighted.data, (own, places)), (size, shape[1]))
         gram = sparse.csr_array((np.ones(len(places)), places, starts), shape).T @ weighted
         # The ridge settles the levels that other factors repeat, and those without rows.
         gram = gram + sparse.diags_array(1e-12 * gram.diagonal() + 1e-300)
+        is_dense = size * shape[1] <= _MOST_CELLS * n and shape[1] <= size
+        across = across.toarray() if is_dense else across.tocsr()
         means = sparse.diags_array(self.inverses[finest]) @ across
-        diagonal = gram.diagonal() - across.power(2).T @ self.inverses[finest]
-        if np.sum(np.diff(across.indptr).astype(float) ** 2) <= _MOST_PRODUCTS * n:
-            return across, sparse.csr_array(gram - across.T @ means), diagonal
+        diagonal = gram.diagonal() - (across * across).T @ self.inverses[finest]
+        if is_dense or np.sum(np.diff(across.indptr).astype(float) ** 2) <= _MOST_PRODUCTS * n:
+            return across, gram - across.T @ means, diagonal
         return across, aslinearoperator(gram) - aslinearoperator(across.T) @ aslinearoperator(means), diagonal
 
 

@@ -20,7 +20,7 @@ def layouts():
         "three": (list(rng.integers([[30], [8], [5]], size=(3, 300))), [30, 8, 5]),
         "nested": ([worker, worker // 10], [300, 30]),
         "sparse and disconnected": ([worker, rng.integers(150, size=1201)[spells]], [300, 150]),
-        "too dense to multiply out": (list(np.indices((70, 60)).reshape(2, -1)[:, 100:]), [70, 60]),
+        "too dense to multiply out": (list(rng.integers([[300], [290]], size=(2, 20_000))), [300, 290]),
     }
 
 
