@@ -218,6 +218,7 @@ class SingleIndexModel(Model):
         groups = covariance.groups[0] if covariance.groups else None
         sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed))
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
+        del sample  # with fixed effects it is a copy of the columns
         if method == "refined":
             fit = fit_refined(inputs, run.direction, settings, resampling)
         else:
