@@ -248,9 +248,8 @@ class Linearization:
         factor, gradient = self._solved(levels)
         whitened = gradient @ factor
         step, df = factor @ whitened, min(len(factor) + self.projector.rank, len(self.root) - 1)
-        noise = self._dispersion(self.residuals - self.design @ step, df)
-        # Those before the step: under a light penalty, the link follows heavy rows and whole clusters.
-        residuals = self.residuals / np.sqrt(1 - df / len(self.root))
+        remainders = self.residuals - self.design @ step
+        noise, share = self._dispersion(remainders, df), df / len(self.root)
         for place, penalty in enumerate(self.penalties):
             if penalty.level is None:
                 rows = penalty.matrix @ factor
@@ -259,9 +258,13 @@ class Linearization:
                 units = 1 / (variances * np.sqrt(information))
                 effects = (penalty.values + rows @ whitened) @ vectors * units
                 weights = self.design @ (factor @ (rows.T @ vectors * units))
+                squares = weights**2
+                # Under a light penalty the link can follow whole clusters, and so hide their noise.
+                residuals = self.residuals if self.problem.covariance.groups else remainders
+                leverage = np.minimum(share + squares @ (information * variances), 0.9)
                 robust = np.maximum(
-                    self.problem.variances(weights, residuals),
-                    noise * np.maximum(self.problem.loss.weights @ weights**2, 1),
+                    self.problem.variances(weights, residuals / np.sqrt(1 - leverage)),
+                    noise * np.maximum(self.problem.loss.weights @ squares, 1),
                 )
                 levels[place] = choose_level(
                     penalty, information, effects, robust, 1.5 + len(self.columns) / 20

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from semiparsim._typing import FloatArray
 from semiparsim.losses.family import Family
@@ -65,10 +66,12 @@ class Spreads:
     def sampling(self) -> FloatArray:
         """Each row's part in the error of the log of `ratio` that comes from drawing the index.
 
-        The influence function of a trimmed mean is that of the clipped values (Huber 1981, 3.3).
+        The influence function of a trimmed mean is that of the clipped values (Huber 1981, 3.3). The
+        terms are enlarged so that two errors reach as far up as they would on the log scale.
         """
         terms = self.information * self._contrast
-        return self.weights * (terms - np.average(terms, weights=self.weights))
+        terms = self.weights * (terms - np.average(terms, weights=self.weights))
+        return terms * special.exprel(2 * min(float(np.linalg.norm(terms)), 1))
 
     @property
     def _contrast(self) -> FloatArray:

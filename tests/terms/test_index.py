@@ -74,7 +74,7 @@ def test_adapting_keeps_the_function_and_gives_the_index_the_spread_of_its_link(
 
 def test_the_bounds_enclose_the_links_slope(index, rng):
     matrix, slack = index.bounds
-    values = slack + index.shape.least_slope
+    values = slack
     grid = np.linspace(index.u.min() - 1, index.u.max() + 1, 4000)
     for step in 0.2 * rng.normal(size=(20, index.size)):
         bounds, slopes = values + matrix @ step, index.moved(step).link(grid, 1)
