@@ -1,6 +1,7 @@
 """What either method returns, and the default method from start to end."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Diagnostics:
     link_df: float  # effective degrees of freedom of the link, intercept included
     absorbed_df: int = 0  # of the fixed effects, beyond the intercept
     rsquared_within: float = np.nan  # if there are fixed effects
+    rsquared: float = np.nan  # the share of the outcome's weighted variance that the fitted means explain
+    deviance: float = np.nan  # the family's, with weights of mean 1
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,20 @@ def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resamplin
         else max(local.base.link_df, 1 + (len(inside) > 0)),
         absorbed_df=predicting.projector.rank,
         rsquared_within=_rsquared_within(predicting),
+        **goodness(inputs, mean.predict(inputs.exog, inputs.baseline)),
     )
     return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)
+
+
+def goodness(inputs: Inputs, means: FloatArray) -> dict[str, Any]:
+    """R-squared and the deviance of the fitted `means`, as fields of `Diagnostics`."""
+    y, weights, unit = inputs.endog, inputs.weights, np.ptp(inputs.endog)
+    left, whole = (weights @ ((y - each) / unit) ** 2 for each in (means, np.average(y, weights=weights)))
+    with np.errstate(all="ignore"):  # a Gamma zero has an infinite deviance
+        return {
+            "rsquared": float(1 - left / whole),
+            "deviance": float(weights @ inputs.family.deviance(y, means)),
+        }
 
 
 def _rsquared_within(fit: Linearization) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray
-from semiparsim.fitting.fit import Diagnostics, Fit
+from semiparsim.fitting.fit import Diagnostics, Fit, goodness
 from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.limits import require_memory
@@ -91,6 +91,7 @@ def fit_liu_tao(inputs: Inputs, pilot_direction: FloatArray, *, bound_factor: fl
             assumes_sparsity=True,
             found_signal=bool(residuals.values @ residuals.values < n),
             link_df=float((link.smoother.own_weights / link.smoother.sums()).sum()),
+            **goodness(inputs, y_center + y_scale * link.fitted),
         ),
         state=None,
     )

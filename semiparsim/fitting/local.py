@@ -14,6 +14,7 @@ from semiparsim.fitting.inputs import MeanFunction
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.regression import additions
+from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate, Influence, Residuals
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import FactorProjector
@@ -229,10 +230,21 @@ class LocalFit:
 
     @cached_property
     def prediction_root(self) -> FloatArray:
-        """A root of the mean squared error of the parameters of `wider`."""
-        fit = self.wider
+        """A root of the mean squared error of the parameters of `wider`.
+
+        Among many columns a fitted row's error rests on its own residual alone. So the model's covariance
+        gets the weight of the mean leverage, if rows are independent.
+        """
+        fit, covariance = self.wider, self.wider.problem.covariance
         influence = Influence(fit.hat_root, self._loadings(np.eye(len(fit.factor))))
-        return np.vstack([fit.problem.covariance.root(influence, self.residuals), self._bias_root])
+        roots = [covariance.root(influence, self.residuals)]
+        share = len(fit.factor) / len(fit.root)
+        if 0.05 < share < 1 and not (covariance.groups or covariance.maxlags or covariance.is_textbook):
+            roots = [
+                np.sqrt(1 - share) * roots[0],
+                np.sqrt(share) * Covariance("nonrobust").root(influence, self.residuals),
+            ]
+        return np.vstack([*roots, self._bias_root])
 
     @cached_property
     def _bias_root(self) -> FloatArray:

@@ -20,7 +20,7 @@ from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
 
-_STIFF_DF = 4.0
+_STIFF_DF = 3.5
 _SEARCH_ROWS = 10_000  # and 50 more for each column
 
 

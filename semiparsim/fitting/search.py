@@ -55,15 +55,21 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
 
 
 def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray]) -> Found:
-    """`search_all` on some `rows`, then converge on all. If those rows show little, search on all."""
+    """`search_all` on some `rows`, then converge on all. If those rows show little, search on all.
+
+    So many rows can always afford curved tails, and need not be left out to judge a turn.
+    """
     few, start = search_all(problem.on_rows(rows), others)
     if few.gain < _CLEAR_GAIN * few.design.shape[1] * few.dispersion:
         return search_all(problem, others)
     linear, *rest = problem.constant()
-    shape = replace(few.index.shape, curved_tails=False, ridge=problem.shape.ridge)
+    shape = replace(few.index.shape, curved_tails=True, ridge=problem.shape.ridge)
     terms = (linear.moved(cast(Linear, few.terms[0]).coefficients), *rest)
     terms = problem.with_index(terms, few.columns, few.coefficients, link=few.index.link, shape=shape)
-    return Found(_finished(solve(problem, terms, _CLEAR_GAIN * few.design.shape[1])), start)
+    fit = solve(problem, terms, tolerance=0.01)
+    if shape.monotone is None and _cost_of_bounds(fit) > np.sqrt(len(fit.root)):
+        fit = refit(fit, fit.columns, tolerance=0.01, shape=replace(shape, monotone=False))
+    return Found(fit, start)
 
 
 def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
@@ -132,10 +138,13 @@ def _with_best_turn(held: Linearization) -> Linearization:
     turn must gain the root of n, so that on long data the small wiggles of an approximation do not count.
     """
     held = advance(held, _CLEAR_GAIN, steps=3)
-    cost = held.gradient @ held.step - held.allowed_step[1]
-    if held.index.shape.monotone is None and cost > _CLEAR_GAIN * held.dispersion:
+    if held.index.shape.monotone is None and _cost_of_bounds(held) > _CLEAR_GAIN:
         return _with_best(held, np.sqrt(len(held.root)), monotone=False)
     return held
+
+
+def _cost_of_bounds(fit: Linearization) -> float:
+    return float(fit.gradient @ fit.step - fit.allowed_step[1]) / fit.dispersion
 
 
 def _with_best(held: Linearization, price: float, **freedom: Any) -> Linearization:

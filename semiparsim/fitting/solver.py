@@ -37,11 +37,9 @@ def advance(fit: Linearization, tolerance: float, steps: int = STEPS) -> Lineari
         if (moved := descend(fit, step)) is None:
             break
         is_settled |= gain < len(step) * fit.dispersion / 4 or done > STEPS / 4
-        fit = Linearization(
-            problem,
-            tuple(term.adapted(is_settled=is_settled) for term in moved),
-            fit.levels if is_settled else None,
-        )
+        levels = fit.levels if is_settled else None
+        del fit  # its design is larger than the data
+        fit = Linearization(problem, tuple(term.adapted(is_settled=is_settled) for term in moved), levels)
     return fit
 
 

@@ -85,6 +85,14 @@ class Family:
         mean, slope, _ = self.derivatives(self.bounded(predictor))
         return slope**2 / self.variance(mean)
 
+    def deviance(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        """Each row's deviance."""
+        if self.name == "Binomial":
+            return 2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean))
+        return self.loss(y, mean) - np.where(
+            (y == 0) & (0 < self.power < 2), -2 / (2 - self.power or 1), self.loss(y, y)
+        )
+
     def loss(self, y: FloatArray, mean: FloatArray) -> FloatArray:
         """Each row's deviance, up to a term in `y` alone, which would be infinite for a Gamma zero."""
         if self.name == "Binomial":

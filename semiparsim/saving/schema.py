@@ -148,7 +148,8 @@ FIT = Section(
     mean=MEAN,
     diagnostics=Section(
         Diagnostics,
-        "start converged used_selection assumes_sparsity found_signal link_df absorbed_df rsquared_within",
+        "start converged used_selection assumes_sparsity found_signal link_df absorbed_df rsquared_within "
+        "rsquared deviance",
     ),
     reasons=REASONS,
     unsaved="state",

@@ -70,7 +70,7 @@ class Study:
         local, found = replace(self.local), []
         vars(local)["_turn"] = turn
         for each in self.quantities:
-            _, influence, units = local.debiased(each(local, self.inputs))
+            _, influence, units = local.debiased(each(local, self.inputs))[:3]
             rows = local.residuals.values[:, None] * influence.responses @ influence.loadings
             if influence.sampling is not None:
                 loadings = influence.sampling_loadings

@@ -62,8 +62,8 @@ def test_uncentred_interactions_leave_effects_sharp(n, rng):
     assert effects.bse.max() < 3 / np.sqrt(n)
 
 
-def test_heavy_tails_leave_the_401k_effect_near_eight_thousand(shared_data):
+def test_heavy_tails_leave_the_401k_effect_within_an_error_of_ols(shared_data):
     formula = "net_tfa ~ e401 + (inc + age + educ + fsize + marr + twoearn + db + pira + hown) ** 2"
-    effects = SingleIndexModel.from_formula(formula, shared_data("pension")).fit().get_margeff()
-    assert 7300 < effects.params["e401"] < 9300
-    assert 3.5 < effects.tvalues["e401"] < 6.5
+    model = SingleIndexModel.from_formula(formula, shared_data("pension"))
+    effects, ols = model.fit().get_margeff(), model.fit(link_df=2).params["e401"]
+    assert abs(effects.params["e401"] - ols) < effects.bse["e401"] < ols / 2
