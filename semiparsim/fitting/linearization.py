@@ -258,11 +258,9 @@ class Linearization:
                 units = 1 / (variances * np.sqrt(information))
                 effects = (penalty.values + rows @ whitened) @ vectors * units
                 weights = self.design @ (factor @ (rows.T @ vectors * units))
-                # Under a light penalty the link can follow whole clusters, and so hide their noise.
-                residuals = self.residuals if self.problem.covariance.groups else remainders
-                leverage = share + np.einsum("ij,ij,j->i", weights, weights, information * variances)
+                leverage = share + self.problem.covariance.own_shares(weights, information * variances)
                 expected = np.einsum("i,ij,ij->j", self.problem.loss.weights, weights, weights)
-                robust = self.problem.variances(weights, residuals / np.sqrt(1 - np.minimum(leverage, 0.9)))
+                robust = self.problem.variances(weights, remainders / np.sqrt(1 - np.minimum(leverage, 0.9)))
                 robust = np.maximum(robust, noise * np.maximum(expected, 1))
                 levels[place] = choose_level(
                     penalty, information, effects, robust, 1.5 + len(self.columns) / 20

@@ -260,13 +260,22 @@ class LocalFit:
 
     @cached_property
     def _turn(self) -> FloatArray | None:
-        """Only the base fit's parameters were iterated, so only they feel the exact Hessian."""
-        bend = self.base.bend()
-        if not bend.any() or self.base.problem.covariance.kind == "nonrobust":
+        """Only the base fit's parameters were iterated, so only they feel the exact Hessian.
+
+        Where the model is right, a curved link's bend is noise. So its squared norm is cut by what noise
+        would give, and it is not trusted to narrow an interval.
+        """
+        base = self.base
+        if base.problem.covariance.kind == "nonrobust" or not (bend := base.bend()).any():
             return None
-        turn = self.wider.exact_turn(bend)
-        # A bend that would narrow an interval is as likely noise, and is not trusted.
-        return turn if self.base.index.is_straight else turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
+        if base.index.is_straight:
+            return self.wider.exact_turn(bend)
+        noise = base.index.bend_noise(base.root * base.residuals, base.factor[base.parts[-1]])
+        size = np.sum((base.factor.T @ bend @ base.factor) ** 2)
+        if size <= noise:
+            return None
+        turn = self.wider.exact_turn(bend * np.sqrt(1 - noise / size))
+        return turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
 
     @cached_property
     def _scale_gradient(self) -> tuple[FloatArray, FloatArray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -57,13 +57,13 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
 def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray]) -> Found:
     """`search_all` on some `rows`, then converge on all. If those rows show little, search on all.
 
-    So many rows can always afford curved tails, and need not be left out to judge a turn.
+    So many rows need not be left out to judge a turn.
     """
     few, start = search_all(problem.on_rows(rows), others)
     if few.gain < _CLEAR_GAIN * few.design.shape[1] * few.dispersion:
         return search_all(problem, others)
     linear, *rest = problem.constant()
-    shape = replace(few.index.shape, curved_tails=True, ridge=problem.shape.ridge)
+    shape = replace(few.index.shape, ridge=problem.shape.ridge)
     terms = (linear.moved(cast(Linear, few.terms[0]).coefficients), *rest)
     terms = problem.with_index(terms, few.columns, few.coefficients, link=few.index.link, shape=shape)
     fit = solve(problem, terms, tolerance=0.01)
@@ -139,7 +139,15 @@ def _with_best_turn(held: Linearization) -> Linearization:
     """
     held = advance(held, _CLEAR_GAIN, steps=3)
     if held.index.shape.monotone is None and _cost_of_bounds(held) > _CLEAR_GAIN:
-        return _with_best(held, np.sqrt(len(held.root)), monotone=False)
+        free = refit(
+            held,
+            held.columns,
+            _CLEAR_GAIN,
+            steps=3,
+            shape=replace(held.index.shape, monotone=False),
+            is_held=True,
+        )
+        return free if is_better(free, held, np.sqrt(len(held.root))) else held
     return held
 
 
@@ -147,17 +155,10 @@ def _cost_of_bounds(fit: Linearization) -> float:
     return float(fit.gradient @ fit.step - fit.allowed_step[1]) / fit.dispersion
 
 
-def _with_best(held: Linearization, price: float, **freedom: Any) -> Linearization:
-    shape = replace(held.index.shape, **freedom)
-    freer = refit(held, held.columns, _CLEAR_GAIN, steps=3, shape=shape, is_held=True)
-    return freer if is_better(freer, held, price + 2 * max(freer.link_df - held.link_df, 0)) else held
-
-
 def _finished(fit: Linearization) -> Linearization:
-    """Converge, with a turn or curved tails if they are clearly better."""
-    if not fit.index.is_straight:
-        held = refit(fit, fit.columns, _CLEAR_GAIN, steps=3, is_held=True)
-        fit = _with_best(_with_best_turn(held), 0, curved_tails=True)
+    """Converge, with a turn if that is now clearly better."""
+    if _cost_of_bounds(fit) > _CLEAR_GAIN and fit.index.shape.monotone is None:
+        fit = _with_best_turn(refit(fit, fit.columns, _CLEAR_GAIN, steps=0, is_held=True))
     return refit(fit, fit.columns, tolerance=0.01)
 
 

@@ -56,6 +56,15 @@ class Covariance:
             self, groups=tuple(np.unique(codes[rows], return_inverse=True)[1] for codes in self.groups)
         )
 
+    def own_shares(self, columns: FloatArray, shrinkage: FloatArray) -> FloatArray:
+        """Each row's leverage in a shrunk fit on orthonormal `columns`, or that of its cluster's mean if larger."""
+        own = np.einsum("ij,ij,j->i", columns, columns, shrinkage)
+        for codes in self.groups[:1]:
+            own = np.maximum(
+                own, (_sum_by(codes, columns) ** 2 @ shrinkage / np.bincount(codes).clip(1))[codes]
+            )
+        return own
+
     def pool(self, terms: Any) -> Any:
         """Sum dependent rows, so that ``pooled.T @ pooled`` estimates the covariance of the column sums.
 

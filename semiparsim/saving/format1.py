@@ -218,7 +218,6 @@ def _local(old: Saved, state: Saved, data: ModelData) -> Saved:
     shape = Shape(
         df=2 if smoothness["straight"] else None,
         monotone=False,
-        curved_tails=smoothness["curved_tails"],
         ridge=RIDGE * inputs.may_separate,
     )
     base = fit_straight(problem, columns[:0])

@@ -130,9 +130,7 @@ MEAN = Section(
     fields={"link": "spline"},
 )
 COVARIANCE = Section(Covariance, "kind groups maxlags is_textbook")
-OPTIMUM = Section(
-    Optimum, "columns levels", mean=MEAN, shape=Section(Shape, "df monotone curved_tails ridge")
-)
+OPTIMUM = Section(Optimum, "columns levels", mean=MEAN, shape=Section(Shape, "df monotone ridge"))
 LOCAL = Section(
     RowState,
     "",

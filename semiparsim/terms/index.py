@@ -8,6 +8,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.losses.loss import Loss
+from semiparsim.stats.blocks import blocks
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.scale import TAIL_SHARE, Spreads
 from semiparsim.terms.term import Penalty, Term
@@ -25,7 +26,6 @@ class Shape:
 
     df: float | None = None  # with the intercept; None lets the data choose, and 2 is a line
     monotone: bool | None = None  # None: monotone, until a turn is clearly better
-    curved_tails: bool = False  # whether the knots reach beyond the inner range of the index
     ridge: float = 0.0  # on the coefficients, which keeps them finite if they separate the outcome
 
 
@@ -151,6 +151,19 @@ class Index(Term):
         within = (self.x * (scores * self.link(self.u, 2))[:, None]).T @ self.x
         return np.block([[np.zeros((len(across),) * 2), across], [across.T, within]])
 
+    def bend_noise(self, scores: FloatArray, factor: FloatArray) -> float:
+        """The expected squared norm of ``factor.T @ bend @ factor``, were the `scores` independent noise.
+
+        With a a row's x and c its link basis's slope, both times `factor`, its part is m'' aa' + ac' + ca'.
+        """
+        knots, noise = len(self.link.knots), 0.0
+        for rows in blocks(len(scores), len(factor)):
+            a, c = self.x[rows] @ factor[knots:], self.link.basis(self.u[rows], 1) @ factor[:knots]
+            c += a * self.link(self.u[rows], 2)[:, None] / 2
+            aa, cc, ac = (np.einsum("ij,ij->i", *pair) for pair in ((a, a), (c, c), (a, c)))
+            noise += 2 * scores[rows] ** 2 @ (aa * cc + ac**2)
+        return float(noise)
+
     def scale_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The gradient of the log of the outcome scale in the link's values, and in coefficients of `x`."""
         if self.is_straight:
@@ -200,7 +213,10 @@ class Index(Term):
         return noise / (_LEAST_ROUGHNESS**2 * signal) if signal > 0 else np.inf
 
     def _placed_knots(self) -> FloatArray | None:
-        """Knots between the quantiles and an even grid, which keeps ties apart. None for a line."""
+        """Knots between the quantiles and an even grid, which keeps ties apart. None for a line.
+
+        Each tail gets three more, so that a few far rows bend the link only where they are.
+        """
         if self.shape.df == 2 or not self.coefficients.any():
             return None
         n, used = len(self.x), self.coefficients != 0
@@ -215,8 +231,6 @@ class Index(Term):
         low, high = self.inner_range
         quantiles = np.interp(TAIL_SHARE + (1 - 2 * TAIL_SHARE) * even, levels, ordered).clip(low, high)
         knots = 0.7 * quantiles + 0.3 * (low + (high - low) * even)
-        if not self.shape.curved_tails:
-            return knots
         below, above = (
             np.arange(1, 4) / 3 * reach if reach > TAIL_SHARE * (high - low) else np.zeros(0)
             for reach in (knots[0] - ordered[0], ordered[-1] - knots[-1])

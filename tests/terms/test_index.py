@@ -126,8 +126,6 @@ def test_ties_leave_the_knots_apart(rng):
         assert np.diff(knots).min() > 0.005 * np.ptp(knots) > 0
 
 
-def test_only_curved_tails_have_knots_among_the_far_rows(rng):
-    x = rng.standard_t(3, size=(1000, 1))
-    straight, curved = (index_of(x, [1.0], curved_tails=tails).adapted() for tails in (False, True))
-    assert np.ptp(straight.link.knots) * straight.link.unit < 0.7 * np.ptp(straight.u)
-    assert_allclose(curved.link.knots[[0, -1]] * curved.link.unit, [curved.u.min(), curved.u.max()])
+def test_the_knots_reach_the_far_rows(rng):
+    index = index_of(rng.standard_t(3, size=(1000, 1)), [1.0]).adapted()
+    assert_allclose(index.link.knots[[0, -1]] * index.link.unit, [index.u.min(), index.u.max()])
