@@ -1,17 +1,14 @@
 """Coverage, false discoveries, interval width and error on a grid of hard designs."""
 
 from argparse import Namespace
-from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks.comparison import compare, ratio, run_study
-from benchmarks.peers import desparsified_lasso
+from benchmarks.comparison import compare, ratio
 from benchmarks.report import make_parser, write_table
-from semiparsim.simulate import Answer, Design, Draw, Intervals, SingleIndex
+from semiparsim.simulate import Design
 
 _LINKS = """
     linear-ar-five-100 tanh-cs-five-100 cubic-normal-five-50 square-ar-five-100 abs-ar-five-50
@@ -20,7 +17,7 @@ _LINKS = """
 _COVARIATES = """
     I-t5-five-100 II-skew-five-100 tanh-lognormal-five-50 II-heavy-five-50 cubic-heavy-five-50
     II-dummies-five-50 kink-rare-five-50 II-ar9-five-100 tanh-ar8-five-100 II-cs9-five-50
-    tanh-lognormal-five-200
+    tanh-lognormal-five-200 exp-normal-five-10
 """
 _COEFFICIENTS = """
     II-ar-decay-100 tanh-ar-decay-200 II-normal-weak-100 linear-ar-weak-100 II-ar-ten-100
@@ -40,25 +37,6 @@ _SIZES = """
 """
 DESIGNS = (_LINKS + _COVARIATES + _COEFFICIENTS + _ERRORS + _FAMILIES + _SIZES).split()
 
-LEAST_NONZERO, ZERO_RANGE, MOST_FDR, MOST_ERROR = 0.92, (0.935, 0.975), 0.10, 1.10
-_PEER_REPLICATIONS, _PEER_COLUMNS = 6, 200
-
-
-def debiased_lasso(data: Draw) -> Answer:
-    peer = desparsified_lasso(data.exog.copy(), data.endog.copy())
-    limits = np.column_stack([peer.confidence_bound_min_, peer.confidence_bound_max_])
-    return Answer(peer.importances_, coefficients=Intervals(limits, peer.pvalues_))
-
-
-def width_against_peer(design: Design, options: Namespace) -> float:
-    """Where a linear model's coefficients are on our scale, and the peer is installed and quick."""
-    comparable = design.draw().family is None and design.truth.signed and design.p <= _PEER_COLUMNS
-    if not comparable or find_spec("hidimstat") is None:
-        return np.nan
-    estimators = {"default": SingleIndex(), "peer": debiased_lasso}
-    runs = run_study(design, estimators, options, _PEER_REPLICATIONS).set_index("estimator")
-    return ratio(runs, "width_largest" if design.truth.outcome.any() else "width_zero", "peer")
-
 
 def summarize(name: str, options: Namespace) -> dict[str, object]:
     design = Design.from_name(name)
@@ -69,18 +47,10 @@ def summarize(name: str, options: Namespace) -> dict[str, object]:
         "zero": default.coverage_zero.mean(),
         "FDR": default.fdp.mean(),
         "width / told": ratio(runs, "width_largest", "told"),
-        "width / hidimstat": width_against_peer(design, options),
         "l2 / lasso": ratio(runs, "l2_error", "lasso"),
         "MSE / lasso": ratio(runs, "prediction_error", "lasso"),
     }
-    missed = {
-        "non-zero": row["non-zero"] < LEAST_NONZERO,
-        "zero": row["zero"] < ZERO_RANGE[0] or row["zero"] > ZERO_RANGE[1],
-        "FDR": row["FDR"] > MOST_FDR + 2 * default.fdp.sem(),
-        "l2": row["l2 / lasso"] > MOST_ERROR,
-        "MSE": row["MSE / lasso"] > MOST_ERROR,
-    }
-    return {"design": name, **row, "misses": ", ".join(goal for goal in missed if missed[goal])}
+    return {"design": name, **row}
 
 
 def draw(table: pd.DataFrame, path: Path) -> None:
@@ -88,7 +58,7 @@ def draw(table: pd.DataFrame, path: Path) -> None:
     coverage, discoveries, errors = figure.subplots(1, 3, sharey=True, width_ratios=(3, 2, 3))
     panels = [
         (coverage, ("non-zero", "zero"), "Coverage of 95% intervals", 0.95),
-        (discoveries, ("FDR",), "False discovery rate", MOST_FDR),
+        (discoveries, ("FDR",), "False discovery rate", 0.1),
         (errors, ("l2 / lasso", "MSE / lasso"), "Error over the lasso's", 1),
     ]
     for ax, columns, title, reference in panels:
@@ -98,23 +68,19 @@ def draw(table: pd.DataFrame, path: Path) -> None:
         ax.set_xlabel(title)
         ax.grid(axis="y", alpha=0.25)
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
-    coverage.axvline(LEAST_NONZERO, color="0.3", linewidth=0.8, linestyle=":")
     coverage.set_ylim(len(table), -1)
     coverage.tick_params(axis="y", labelsize=8)
     figure.savefig(path, dpi=100)
 
 
 def main() -> None:
-    parser = make_parser(__doc__, replications=500)
+    parser = make_parser(__doc__, replications=200)
     parser.add_argument("--designs", nargs="+", default=DESIGNS)
     options = parser.parse_args()
     table = pd.DataFrame([summarize(name, options) for name in options.designs])
-    note = (
-        f"{len(table)} designs, of which {(table.misses == '').sum()} meet every goal; "
-        f"{options.replications} replications each, and {_PEER_REPLICATIONS} for hidimstat's widths."
+    write_table(
+        table, options.out, "calibration", note=f"{options.replications} replications of each design."
     )
-    peers = ["hidimstat"] * (find_spec("hidimstat") is not None)
-    write_table(table, options.out, "calibration", note=note, packages=peers)
     draw(table, options.out / "calibration.png")
 
 

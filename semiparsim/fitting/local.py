@@ -262,20 +262,19 @@ class LocalFit:
     def _turn(self) -> FloatArray | None:
         """Only the base fit's parameters were iterated, so only they feel the exact Hessian.
 
-        Where the model is right, a curved link's bend is noise. So its squared norm is cut by what noise
-        would give, and it is not trusted to narrow an interval.
+        Where the model is right, a curved link's bend is noise, which grows with the columns. So it is not
+        trusted to narrow an interval, and it fades out as the two fits' mean width nears 0.15 n.
         """
-        base = self.base
-        if base.problem.covariance.kind == "nonrobust" or not (bend := base.bend()).any():
+        base, is_straight = self.base, self.base.index.is_straight
+        trust = (
+            1
+            if is_straight
+            else 1 - ((len(base.columns) + len(self.wider.columns)) / len(base.root) / 0.3) ** 2
+        )
+        if base.problem.covariance.kind == "nonrobust" or trust <= 0 or not (bend := base.bend()).any():
             return None
-        if base.index.is_straight:
-            return self.wider.exact_turn(bend)
-        noise = base.index.bend_noise(base.root * base.residuals, base.factor[base.parts[-1]])
-        size = np.sum((base.factor.T @ bend @ base.factor) ** 2)
-        if size <= noise:
-            return None
-        turn = self.wider.exact_turn(bend * np.sqrt(1 - noise / size))
-        return turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
+        turn = self.wider.exact_turn(trust * bend)
+        return turn if is_straight else turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
 
     @cached_property
     def _scale_gradient(self) -> tuple[FloatArray, FloatArray]:

@@ -57,7 +57,7 @@ class Covariance:
         )
 
     def own_shares(self, columns: FloatArray, shrinkage: FloatArray) -> FloatArray:
-        """Each row's leverage in a shrunk fit on orthonormal `columns`, or that of its cluster's mean if larger."""
+        """Each row's leverage in a shrunk fit on orthonormal `columns`, or its cluster mean's if larger."""
         own = np.einsum("ij,ij,j->i", columns, columns, shrinkage)
         for codes in self.groups[:1]:
             own = np.maximum(

@@ -8,7 +8,6 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.losses.loss import Loss
-from semiparsim.stats.blocks import blocks
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.scale import TAIL_SHARE, Spreads
 from semiparsim.terms.term import Penalty, Term
@@ -150,19 +149,6 @@ class Index(Term):
         across = (self.link.basis(self.u, 1) * scores[:, None]).T @ self.x
         within = (self.x * (scores * self.link(self.u, 2))[:, None]).T @ self.x
         return np.block([[np.zeros((len(across),) * 2), across], [across.T, within]])
-
-    def bend_noise(self, scores: FloatArray, factor: FloatArray) -> float:
-        """The expected squared norm of ``factor.T @ bend @ factor``, were the `scores` independent noise.
-
-        With a a row's x and c its link basis's slope, both times `factor`, its part is m'' aa' + ac' + ca'.
-        """
-        knots, noise = len(self.link.knots), 0.0
-        for rows in blocks(len(scores), len(factor)):
-            a, c = self.x[rows] @ factor[knots:], self.link.basis(self.u[rows], 1) @ factor[:knots]
-            c += a * self.link(self.u[rows], 2)[:, None] / 2
-            aa, cc, ac = (np.einsum("ij,ij->i", *pair) for pair in ((a, a), (c, c), (a, c)))
-            noise += 2 * scores[rows] ** 2 @ (aa * cc + ac**2)
-        return float(noise)
 
     def scale_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The gradient of the log of the outcome scale in the link's values, and in coefficients of `x`."""

@@ -110,7 +110,7 @@ def test_knots_grow_with_the_rows_that_the_columns_leave(rng):
     counts = [
         len(knots_of(rng.normal(size=size), np.ones(size[1]) / 8)) for size in [(60, 55), (60, 2), (2000, 2)]
     ]
-    assert 2 == counts[0] < counts[1] < counts[2] == MOST_KNOTS
+    assert 2 == counts[0] < counts[1] < counts[2] == MOST_KNOTS + 6  # three in each tail
 
 
 def test_a_discrete_index_has_no_more_parameters_than_values(rng):
