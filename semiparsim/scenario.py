@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from semiparsim._typing import FloatArray, IntArray
 
 
@@ -25,6 +27,13 @@ class Change:
     columns: IntArray
     step: FloatArray  # (n, k) or (1, k)
     origin: Origin | None = None
+    per: float = 1.0  # the units of the variable that a change spans, and is divided by
+    is_level: bool = False  # not an effect, but the mean at the origin
+
+    @classmethod
+    def level(cls, origin: Origin) -> "Change":
+        """The mean of the outcome at `origin`."""
+        return cls(origin.columns[:0], np.empty((1, 0)), origin, is_level=True)
 
 
 @dataclass(frozen=True)
@@ -39,3 +48,11 @@ class Scenario:
     def group_count(self) -> int:
         """How many groups there are. Each has a row."""
         return 1 if self.groups is None else int(self.groups.max()) + 1
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """Each row's level, counted from the reference, and the columns of the design at each level."""
+
+    codes: IntArray
+    levels: Sequence[Origin]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.fitting.local import Functions, LocalFit
-from semiparsim.scenario import Change, Scenario
+from semiparsim.scenario import Change, Origin, Scenario
 from semiparsim.stats.absorption import Factors
 from semiparsim.stats.blocks import blocks
 
@@ -27,9 +28,10 @@ class AverageEffects:
     """
 
     scenarios: Sequence[Scenario]
+    of_log: bool = False  # whether h is the logarithm of the mean
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
-        parts = [_Averager(local.mean, inputs, scenario).functions() for scenario in self.scenarios]
+        parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in self.scenarios]
         values, on_columns, on_link, _, sampling, on_effects = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
         return Functions(
@@ -50,21 +52,34 @@ class AverageEffects:
 
 
 @dataclass(frozen=True)
+class AverageOf:
+    """The mean of the outcome over given rows, which are no sample."""
+
+    exog: FloatArray
+    baseline: Baseline
+
+    def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        rows = replace(inputs, exog=self.exog, weights=np.ones(len(self.exog)), baseline=self.baseline)
+        level = Change.level(Origin(np.zeros(0, dtype=np.intp), np.empty((1, 0))))
+        return _Averager(local.mean, rows, Scenario([level]), False).functions()._replace(sampling=None)
+
+    def touching(self, columns: IntArray) -> np.ndarray:
+        """A resample always gives it."""
+        return np.zeros(1, dtype=bool)
+
+
+@dataclass(frozen=True)
 class _Point:
     """Rows at which the fit is evaluated."""
 
     mean: MeanFunction
     index: FloatArray
     outside: FloatArray
+    of_log: bool
 
     def moved(self, columns: IntArray, step: FloatArray) -> "_Point":
-        return _Point(
-            self.mean,
-            *(
-                now + by
-                for now, by in zip((self.index, self.outside), self.speeds(columns, step), strict=True)
-            ),
-        )
+        inside, outside = self.speeds(columns, step)
+        return _Point(self.mean, self.index + inside, self.outside + outside, self.of_log)
 
     def speeds(self, columns: IntArray, step: FloatArray) -> tuple[FloatArray, FloatArray]:
         """How far `step` in `columns` moves the index, and the terms outside the link."""
@@ -74,7 +89,15 @@ class _Point:
     @cached_property
     def derivatives(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The mean, and its first two derivatives in the predictor."""
-        return self.mean.family.derivatives(self.mean.spline(self.index) + self.outside)
+        mean, first, second = self.mean.family.derivatives(self.mean.spline(self.index) + self.outside)
+        if not self.of_log:
+            return mean, first, second
+        if not (mean > 0).all():
+            raise ValueError(
+                f"An effect on the logarithm needs positive means, but {np.sum(mean <= 0):,} are not. Use "
+                "method='dydx' or 'dyex', or a family with the log link, such as Poisson."
+            )
+        return np.log(mean), first / mean, second / mean - (first / mean) ** 2
 
     @cached_property
     def slope(self) -> FloatArray:
@@ -98,12 +121,13 @@ class _Rows(NamedTuple):
 class _Averager:
     """The effects of one scenario."""
 
-    def __init__(self, mean: MeanFunction, inputs: Inputs, scenario: Scenario) -> None:
+    def __init__(self, mean: MeanFunction, inputs: Inputs, scenario: Scenario, of_log: bool) -> None:
         self._mean, self._changes, self._count = mean, scenario.changes, scenario.group_count
         self._exog = inputs.exog if scenario.exog is None else scenario.exog
-        self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog, inputs.baseline))
+        self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog, inputs.baseline), of_log)
         # Under the identity link, no effect depends on what is outside the link.
-        self._factors = None if mean.family.is_linear else inputs.baseline.factors
+        is_blind = mean.family.is_linear and not of_log and not any(each.is_level for each in self._changes)
+        self._factors = None if is_blind else inputs.baseline.factors
         groups = np.zeros(len(self._exog), int) if scenario.groups is None else scenario.groups
         self._groups, weights = np.maximum(groups, 0), inputs.weights * (groups >= 0)
         with np.errstate(invalid="ignore"):  # a resample may lack a group
@@ -146,9 +170,8 @@ class _Averager:
             else:
                 low = self._point.moved(origin.columns, origin.values - self._exog[:, origin.columns])
                 on_low = self._average(low.derivatives[1][None], low.basis)[0]
-                yield from (
-                    self._difference(low, on_low, low.moved(each.columns, each.step)) for each in changes
-                )
+                for each in changes:
+                    yield self._level(low, on_low) if each.is_level else self._difference(low, on_low, each)
 
     def _slope(self, change: Change) -> _Rows:
         point, (_, first, second) = self._point, self._point.derivatives
@@ -158,12 +181,15 @@ class _Averager:
         on_link = self._average(on_value[None], point.basis) + self._average(on_slope[None], basis_slope)
         return _Rows(first * rate, on_value * point.slope + on_slope * curvature, on_value, on_link[0], point)
 
-    def _difference(self, low: _Point, on_low: FloatArray, high: _Point) -> _Rows:
-        (mean, first, _), (low_mean, low_first, _) = high.derivatives, low.derivatives
-        on_link = self._average(first[None], self._mean.spline.basis(high.index))[0] - on_low
-        return _Rows(
-            mean - low_mean, first * high.slope - low_first * low.slope, first - low_first, on_link, high
-        )
+    def _level(self, point: _Point, on_link: FloatArray) -> _Rows:
+        mean, first, _ = point.derivatives
+        return _Rows(mean, first * point.slope, first, on_link, point)
+
+    def _difference(self, low: _Point, on_low: FloatArray, change: Change) -> _Rows:
+        high = low.moved(change.columns, change.step)
+        on_high = self._average(high.derivatives[1][None], self._mean.spline.basis(high.index))[0]
+        pairs = zip(self._level(high, on_high)[:4], self._level(low, on_low)[:4], strict=True)
+        return _Rows._make([*((end - start) / change.per for end, start in pairs), high])
 
     @cached_property
     def _curves(self) -> tuple[FloatArray, FloatArray]:
@@ -187,7 +213,7 @@ class _Averager:
                 gradients[np.ix_(places, np.arange(self._count), origin.columns)] += moves
         for gradient, change, one in zip(gradients, changes, rows, strict=True):
             first, step = (
-                one.at.derivatives[1][None],
+                one.at.derivatives[1][None] / change.per,
                 np.broadcast_to(change.step, (len(self._exog), len(change.columns))),
             )
             gradient[:, change.columns] += self._through(first * one.at.slope, first, step, change.columns)[0]

@@ -28,25 +28,42 @@ class Move:
     slope: FloatArray | None = None
     low: FloatArray | None = None
     high: FloatArray | None = None
-
-    @property
-    def moved(self) -> IntArray:
-        """The columns that really change."""
-        return self.columns[np.any(self.low != self.high if self.slope is None else self.slope != 0, axis=0)]
+    levels: tuple[Any, Any] | None = None  # the variable's at `low` and `high`, if it has levels
+    per: float = 1.0  # the units of the variable between the two
 
 
-def column_move(name: str, column: int, values: FloatArray, is_discrete: bool) -> Move:
-    """The effect of a variable that is a column by itself: a change if it has two values, else a slope."""
-    if is_discrete and len(levels := np.unique(values)) == 2:
-        return Move(name, np.array([column]), low=levels[:1, None], high=levels[1:, None])
-    return Move(name, np.array([column]), slope=np.ones((1, 1)))
+@dataclass(frozen=True)
+class Steps:
+    """How numbers move, with statsmodels' meanings."""
+
+    dummy: bool = True  # from one of two values to the other
+    count: bool = False  # from one below a count to one above
+    is_relative: bool = False  # by a slope in the variable's logarithm
+
+    def is_count(self, values: FloatArray) -> bool:
+        """Whether a variable with these `values` moves as a count. Zeros and ones are none."""
+        return self.count and values.min() >= 0 and values.max() > 1 and not (values % 1).any()
+
+
+def column_move(
+    name: str, column: int, observed: FloatArray, values: FloatArray, is_discrete: bool, steps: Steps
+) -> Move:
+    """The effect of a variable that is a column by itself, and now has these `values`."""
+    columns, x = np.array([column]), values[:, None]
+    if steps.dummy and is_discrete and len(levels := np.unique(observed)) == 2:
+        return Move(name, columns, low=levels[:1, None], high=levels[1:, None], levels=tuple(levels.tolist()))
+    if steps.is_count(observed):
+        return Move(name, columns, low=x - 1, high=x + 1, per=2)
+    return Move(name, columns, slope=x if steps.is_relative else np.ones((1, 1)))
 
 
 class Counterfactual:
-    """The blocks of a formula's design, with some variables held at given values in every row."""
+    """The blocks of a formula's design, with some variables held at one value, or at one for each row."""
 
-    def __init__(self, design: FormulaDesign, observed: Table, held: Mapping[str, Any]) -> None:
-        self._design, self._observed = design, observed
+    def __init__(
+        self, design: FormulaDesign, observed: Table, held: Mapping[str, Any], steps: Steps | None = None
+    ) -> None:
+        self._design, self._observed, self._steps = design, observed, steps or Steps()
         self._readers: dict[str, list[Factor]] = {}
         for factor, expression in design.expressions.items():
             for name in expression.variables.values():
@@ -66,10 +83,31 @@ class Counterfactual:
         factors = [factor for name in self._held for factor in self._readers[name]]
         return self._columns(factors), self._build(factors, {})
 
-    def moves(self, wanted: set[int] | None) -> Iterator[Move]:
-        """The effects of every variable that enters one of the `wanted` columns."""
+    def numbers(self, in_bins: bool) -> list[str]:
+        """The numeric variables. Those from which categories are made count only if `in_bins`."""
+        return [
+            name
+            for name, factors in self._readers.items()
+            if isinstance(column := self._observed[name], pd.Series)
+            and column.dtype.kind in "biuf"
+            and (in_bins or self._design.levels.keys().isdisjoint(factors))
+        ]
+
+    def references(self) -> dict[str, Any]:
+        """The reference level of each variable that is a factor."""
+        return {
+            name: self._design.levels[factor][self._reference(factor)]
+            for name, factors in self._readers.items()
+            for factor in reversed(factors)
+            if factor in self._design.levels and self._has_levels_of(factor, name)
+        }
+
+    def moves(self, wanted: set[int] | None, variables: set[str] | None = None) -> Iterator[Move]:
+        """The effects of each of the `variables` that enters one of the `wanted` columns; None is all."""
         derived: dict[Factor, None] = {}
         for name, factors in self._readers.items():
+            if variables is not None and name not in variables:
+                continue
             if wanted is not None and wanted.isdisjoint(self._columns(factors).tolist()):
                 continue
             levelled = [factor for factor in factors if factor in self._design.levels]
@@ -100,29 +138,28 @@ class Counterfactual:
         levels = pd.factorize(observed, sort=True)[1].tolist() if _may_be_discrete(observed) else []
         if observed.dtype.kind not in "biuf":
             yield from self._changes(name, [(f"{name}[T.{level}]", level) for level in levels], 0)
-        elif len(levels) in (1, 2):
+        elif len(levels) == 1 or (len(levels) == 2 and (self._steps.dummy or observed.dtype.kind == "b")):
             yield from self._changes(name, [(name, levels[0]), (name, levels[-1])], 0)
         else:
-            yield Move(
-                name,
-                self._columns(self._readers[name]),
-                slope=self._slope(name, as_floats(observed).dropna()),
-            )
+            yield self._continuous_move(name, as_floats(observed).dropna().to_numpy())
 
-    def _slope(self, name: str, observed: pd.Series) -> FloatArray:
+    def _continuous_move(self, name: str, observed: FloatArray) -> Move:
+        factors = self._readers[name]
         # Categories made from the variable stay as they are: their slope is zero wherever it exists.
-        smooth = [factor for factor in self._readers[name] if factor not in self._design.levels]
+        smooth = [factor for factor in factors if factor not in self._design.levels]
         self._require_rowwise(name, smooth)
         x = as_floats(self._table[name]).to_numpy()
         gaps = np.isnan(x)  # a transform such as fillna lets these rows in; they do not move
+        x = np.where(gaps, observed[0], x)
 
         def columns(values: FloatArray) -> FloatArray:
             table = self._table.adding({name: np.where(gaps, np.nan, values)})
-            return self._build(
-                self._readers[name], {factor: self._encode(factor, table) for factor in smooth}
-            )
+            return self._build(factors, {factor: self._encode(factor, table) for factor in smooth})
 
-        return differentiate(columns, np.where(gaps, observed.iloc[0], x), observed.to_numpy())
+        if self._steps.is_count(observed):
+            return Move(name, self._columns(factors), low=columns(x - 1), high=columns(x + 1), per=2)
+        slope = differentiate(columns, x, observed)
+        return Move(name, self._columns(factors), slope * x[:, None] if self._steps.is_relative else slope)
 
     def _changes(self, name: str, levels: Sequence[tuple[str, Any]], reference: int) -> Iterator[Move]:
         factors = self._readers[name]
@@ -135,9 +172,10 @@ class Counterfactual:
             table = rows.adding({name: self._filled(name, level, len(rows))})
             return self._build(factors, {factor: self._encode(factor, table) for factor in factors})
 
-        low = columns(levels[reference][1])
+        entered, first = self._columns(factors), levels[reference][1]
+        low = columns(first)
         for term, level in (*levels[:reference], *levels[reference + 1 :]):
-            yield Move(term, self._columns(factors), low=low, high=columns(level))
+            yield Move(term, entered, low=low, high=columns(level), levels=(first, level))
 
     def _factor_moves(self, factor: Factor) -> Iterator[Move]:
         """Treat a factor as the variable: each level against the reference, or each column of a matrix."""
@@ -154,7 +192,10 @@ class Counterfactual:
         base = self._build([factor], {factor: np.zeros((1, width))})
         for k, unit in enumerate(np.eye(width)):
             term = factor.name if width == 1 else f"{factor.name}[{k}]"
-            yield Move(term, columns, slope=self._build([factor], {factor: unit[None]}) - base)
+            slope = self._build([factor], {factor: unit[None]}) - base
+            yield Move(
+                term, columns, slope * self._input(factor)[:, [k]] if self._steps.is_relative else slope
+            )
 
     def _reference(self, factor: Factor) -> int:
         """The level that treatment coding leaves out; under other codings, the first."""
@@ -198,6 +239,8 @@ class Counterfactual:
         return self._design.encode(factor, values)
 
     def _filled(self, name: str, value: Any, n: int | None = None) -> pd.Series | np.ndarray:
+        if isinstance(value, np.ndarray):
+            return value
         column = self._observed[name]
         is_level = isinstance(column.dtype, pd.CategoricalDtype) and value in column.dtype.categories
         single = pd.Series([value], dtype=column.dtype if is_level else None)

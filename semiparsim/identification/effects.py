@@ -58,7 +58,7 @@ def effect_reasons(
     for scenario in scenarios:
         means = _group_means(scenario, evidence.weights)
         table = np.full((scenario.group_count, len(scenario.changes)), None)
-        for k, change in enumerate(scenario.changes):
+        for k, change in enumerate(_from_the_rows(each, evidence.exog) for each in scenario.changes):
             for reason, spots in blind:
                 table[spots.hidden_share(change.columns, _averaged(means, change.step)) > MOST_HIDDEN, k] = (
                     reason
@@ -72,6 +72,13 @@ def effect_reasons(
                 table[means @ rows > 0, k] = _UNSPANNED[cause]
         found += table.ravel().tolist()
     return found
+
+
+def _from_the_rows(change: Change, exog: FloatArray) -> Change:
+    """A prediction is as sound as the move to it from the rows fitted."""
+    if (origin := change.origin) is None or not change.is_level:
+        return change
+    return Change(origin.columns, origin.values - exog[:, origin.columns])
 
 
 def _group_means(scenario: Scenario, weights: FloatArray) -> sparse.csr_array:

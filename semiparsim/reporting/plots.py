@@ -1,6 +1,7 @@
 """Pictures of a fit. matplotlib is imported only when one is drawn."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ _BINS = 25
 _ROWS_PER_BIN = 8
 _RUG_MARKS = 400
 _LABEL_LENGTH = 40
+PLOTTED_ROWS = 30
+_BALANCED = 0.1  # the customary limit for a standardised difference
 
 
 def plain_label(name: str) -> str:
@@ -53,14 +56,60 @@ def draw_data(ax: "Axes", index: FloatArray, outcome: FloatArray, weights: Float
 
 def draw_estimates(ax: "Axes | None", table: pd.DataFrame, label: str, out_of: int) -> "Figure":
     """A point and an interval for each row of a summary frame, chosen from `out_of` rows."""
-    ax = axes_or_new(ax, height=1.3 + 0.24 * min(len(table), 60))
-    places = np.arange(len(table))
-    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax, places = _named_rows(ax, table.index), np.arange(len(table))
     ax.hlines(places, table.iloc[:, -2], table.iloc[:, -1], color="C0")
     ax.plot(table["coef"].to_numpy(), places, "o", color="C0", markersize=4)
-    ax.set_yticks(places, [plain_label(str(name)) for name in table.index])
-    ax.set_ylim(len(table) - 0.5, -0.5)
     ax.set_xlabel(for_plot(label))
     if len(table) < out_of:
         ax.set_title(f"The {len(table)} most significant of {out_of:,}")
     return figure_of(ax)
+
+
+def draw_curves(ax: "Axes", x: Sequence[Any], curves: Mapping[str, FloatArray], has_levels: bool) -> None:
+    """Named curves, each with a row of a value and two limits for each of `x`. Levels get bars."""
+    for k, (name, curve) in enumerate(curves.items()):
+        (value, low, high), color = curve.T, f"C{k % 10}"
+        if has_levels:
+            places = np.arange(len(x)) + 0.3 * (k - (len(curves) - 1) / 2) / len(curves)
+            ax.vlines(places, low, high, color=color)
+            ax.plot(places, value, "o", color=color, label=plain_label(name))
+        else:
+            order = np.argsort(x)
+            ax.fill_between(np.sort(x), low[order], high[order], color=color, alpha=0.2, linewidth=0)
+            ax.plot(np.sort(x), value[order], color=color, label=plain_label(name))
+    if has_levels:
+        labels = [plain_label(str(level)) for level in x]
+        ax.set_xticks(range(len(x)), labels, rotation=90 * (sum(map(len, labels)) > 60))
+        ax.set_xlim(-0.5, len(x) - 0.5)
+    if any(curves):
+        ax.legend(frameon=False)
+
+
+def draw_overlap(ax: "Axes | None", shares: pd.DataFrame) -> "Figure":
+    """A histogram for each column of `shares`, whose index holds the bins."""
+    ax, bins = axes_or_new(ax), pd.IntervalIndex(shares.index)
+    for name, column in shares.items():
+        ax.stairs(column, [*bins.left, bins.right[-1]], fill=True, alpha=0.5, label=plain_label(str(name)))
+    ax.set(xlabel="Log odds of the treatment", ylabel="Share of the level's rows")
+    ax.legend(frameon=False)
+    return figure_of(ax)
+
+
+def draw_balance(ax: "Axes | None", table: pd.DataFrame) -> "Figure":
+    """The standardised differences that are largest, before or after weighting."""
+    table = table.iloc[np.argsort(-table.abs().max(axis=1).to_numpy())[:PLOTTED_ROWS]]
+    ax = _named_rows(ax, table.index)
+    ax.axvspan(-_BALANCED, _BALANCED, color="0.92")
+    for name, marker in zip(table, "xo", strict=True):
+        ax.plot(table[name].to_numpy(), np.arange(len(table)), marker, markersize=5, label=name)
+    ax.set_xlabel("Standardised difference in means")
+    ax.legend()
+    return figure_of(ax)
+
+
+def _named_rows(ax: "Axes | None", names: pd.Index) -> "Axes":
+    ax = axes_or_new(ax, height=1.5 + 0.24 * min(len(names), 60))
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.set_yticks(np.arange(len(names)), [plain_label(str(name)) for name in names])
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    return ax

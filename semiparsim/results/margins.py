@@ -1,19 +1,21 @@
 """Average marginal effects, as results of their own."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semiparsim.data import ModelData
-from semiparsim.data.changes import plan_effects
-from semiparsim.effects.average import AverageEffects
-from semiparsim.exceptions import listing
-from semiparsim.fitting.state import RowState
+from semiparsim.data import ModelData, NewData
+from semiparsim.data.changes import EffectPlan, plan_effects, plan_predictions
+from semiparsim.effects.average import AverageEffects, AverageOf
+from semiparsim.exceptions import check_choice, listing
+from semiparsim.fitting.state import Quantities, RowState
+from semiparsim.formula.variables import Steps
 from semiparsim.identification.coefficients import Evidence
 from semiparsim.identification.effects import effect_reasons
-from semiparsim.identification.reasons import notes_on
+from semiparsim.identification.reasons import Reason, notes_on
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.reporting.estimates import Description
@@ -22,6 +24,18 @@ from semiparsim.results.describe import df_notes, model_facts, sample_facts, tro
 from semiparsim.results.record import FitRecord
 from semiparsim.results.saved import write_effects
 from semiparsim.results.table import EstimateTable, placed
+
+_METHODS = {
+    "dydx": "marginal effect on",
+    "eyex": "elasticity of",
+    "dyex": "effect of the logarithm on",
+    "eydx": "effect on the logarithm of",
+}
+_PLACES = {
+    "mean": "at the means of the variables, with factors at their shares",
+    "median": "at the medians of the variables and of the factors' dummies",
+    "zero": "with numbers at zero and factors at their reference levels",
+}
 
 
 class MarginalEffects(BaseResults):
@@ -60,6 +74,16 @@ class MarginalEffects(BaseResults):
         return "marginal effects", write_effects(self._table, self._description, **parts)
 
 
+class AveragePredictions(MarginalEffects):
+    """Averages of predicted means, as returned by `SingleIndexResults.get_prediction`.
+
+    They can be tested, tabulated and saved as `MarginalEffects` are.
+    """
+
+    predicted_mean = predicted = BaseResults.params
+    se_mean = se = BaseResults.bse
+
+
 def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
     """What `semiparsim.identification` reads of a fit's data."""
     sample, terms = data.sample, list(data.regressors.terms.values())
@@ -76,49 +100,116 @@ def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
 
 
 def marginal_effects(
-    record: FitRecord, state: RowState, data: ModelData, at: Any, by: Any
+    record: FitRecord,
+    state: RowState,
+    data: ModelData,
+    at: Any,
+    by: Any,
+    variables: Any,
+    method: str,
+    steps: Steps,
 ) -> MarginalEffects:
-    """The effects of the variables that the record's targets involve."""
-    columns = None if len(record.targets) == len(data.names) else record.targets
-    plan = plan_effects(data, at=at, by=by, columns=columns)
-    scenarios = list(plan.scenarios)
-    evidence = evidence_of(data, state.inputs.covariance)
-    found = effect_reasons(evidence, record.fit.reasons, scenarios, plan.redundant)
-    reasons = plan.absent | {
-        int(row): why for row, why in zip(np.flatnonzero(plan.estimable), found, strict=True) if why
-    }
-    reasons = dict(sorted(reasons.items()))
-    known = (
-        state.estimate(AverageEffects(scenarios))
-        if plan.estimable.any()
-        else Estimate(np.zeros(0), np.zeros((0, 0)))
+    """The effects of `variables`, or of those that the record's targets involve."""
+    check_choice("method", method, _METHODS)
+    steps, of_log, outcome = (
+        replace(steps, is_relative=method.endswith("ex")),
+        method.startswith("ey"),
+        data.outcome.name,
     )
-    estimate = placed(known, plan.estimable, len(plan.names))
+    if steps.count and steps.is_relative:
+        raise ValueError(
+            f"count=True moves a variable by one unit, so it needs method 'dydx' or 'eydx', not {method!r}."
+        )
+    columns = None if len(record.targets) == len(data.names) else record.targets
+    plan = plan_effects(data, at, by, columns, variables, steps)
+    table, reasons = _estimated(plan, AverageEffects(plan.scenarios, of_log), record, state, data)
+    notes = [f"Effects are on the {'log of the ' * of_log}mean of the outcome, {_where(at)}."]
+    notes += ["Slopes are in the log of each variable."] * steps.is_relative
+    notes += ["A count's effect is half the change from one below it to one above."] * steps.count
+    if plan.discrete.any():
+        changes = listing(plan.labels["term"][plan.discrete].unique())
+        notes.append(f"Changes from the reference level, not slopes: {changes}.")
+    quantity = f"Average {_METHODS[method]} {outcome}"
+    words = "Single-Index Marginal Effects", quantity, f"{method[:2]}/{method[2:]}"
+    description = _described(words, notes, table, reasons, record, data)
+    return MarginalEffects(table, description, plan.labels, outcome, data.nobs)
+
+
+def average_predictions(
+    record: FitRecord, state: RowState, data: ModelData, at: Any, by: Any, rows: NewData | None
+) -> AveragePredictions:
+    """The mean of the outcome over the rows fitted, or over new `rows`."""
+    plan, where = plan_predictions(data, at, by), _where(at)
+    quantities: Quantities = AverageEffects(plan.scenarios)
+    if rows is not None:
+        if at is not None or by is not None:
+            raise ValueError(
+                "at and by act on the rows fitted. Leave them out, or give no new rows or offsets."
+            )
+        if not len(rows.exog) or not rows.complete.all() or np.isfinite(rows.certain).any():
+            raise ValueError(
+                "An average needs rows that all have a prediction with an error. Drop the others."
+            )
+        quantities, where = (
+            AverageOf(rows.exog, rows.baseline),
+            f"averaged over the {len(rows.exog):,} rows given",
+        )
+    table, reasons = _estimated(plan, quantities, record, state, data)
+    words = "Single-Index Average Predictions", f"Mean of {data.outcome.name}", "mean"
+    description = _described(words, [f"Means of the outcome, {where}."], table, reasons, record, data)
+    return AveragePredictions(table, description, plan.labels, data.outcome.name, data.nobs)
+
+
+def effects_table(
+    estimate: Estimate,
+    labels: pd.DataFrame,
+    names: list[str],
+    reasons: dict[int, Reason],
+    record: FitRecord,
+    data: ModelData,
+) -> EstimateTable:
+    """`estimate` with its names, and with NaN written where `reasons` void it."""
     estimate.root[:, list(reasons)] = np.nan
     estimate.values[[row for row, why in reasons.items() if not why.cause.has_estimate]] = np.nan
-    variables = [term.partition("[T.")[0] for term in plan.labels["term"]]  # a factor's levels form one term
-    terms: dict[Any, Any] = plan.labels.groupby(np.array(variables), sort=False).indices
-    table = EstimateTable(
+    variables = [term.partition("[T.")[0] for term in labels["term"]]  # a factor's levels form one term
+    terms: dict[Any, Any] = labels.groupby(np.array(variables), sort=False).indices
+    return EstimateTable(
         estimate,
-        names=list(plan.names),
-        labels=pd.Index(plan.names) if data.labelled else None,
+        names=list(names),
+        labels=pd.Index(names) if data.labelled else None,
         terms=terms,
         untestable={row: why.words for row, why in reasons.items()},
         df=record.covariance.df,
         seed=record.seed,
     )
-    notes = [
-        *trouble_notes(record, data),
-        *df_notes(table),
-        "Effects are on the mean of the outcome, averaged over the rows fitted.",
-    ]
+
+
+def _estimated(
+    plan: EffectPlan, quantities: Quantities, record: FitRecord, state: RowState, data: ModelData
+) -> tuple[EstimateTable, dict[int, Reason]]:
+    evidence = evidence_of(data, state.inputs.covariance)
+    found = effect_reasons(evidence, record.fit.reasons, plan.scenarios, plan.redundant)
+    reasons = {int(row): why for row, why in zip(np.flatnonzero(plan.estimable), found, strict=True) if why}
+    reasons = dict(sorted((reasons | plan.absent).items()))
+    known = state.estimate(quantities) if plan.estimable.any() else Estimate(np.zeros(0), np.zeros((0, 0)))
+    estimate = placed(known, plan.estimable, len(plan.names))
+    return effects_table(estimate, plan.labels, plan.names, reasons, record, data), reasons
+
+
+def _described(
+    words: tuple[str, str, str],
+    own: list[str],
+    table: EstimateTable,
+    reasons: dict[int, Reason],
+    record: FitRecord,
+    data: ModelData,
+) -> Description:
+    notes = [*trouble_notes(record, data), *df_notes(table), *own]
     if held := ["the offset"] * bool(data.offsets.names) + ["its levels' effects"] * bool(data.fixed_effects):
         notes.append(f"Each row keeps {' and '.join(held)}.")
-    if plan.discrete.any():
-        changes = listing(plan.labels["term"][plan.discrete].unique())
-        notes.append(f"Changes from the reference level, not slopes: {changes}.")
-    notes += notes_on({plan.names[row]: why for row, why in reasons.items()})
-    facts = [*model_facts(record, data), *sample_facts(record, data)]
-    quantity = f"Average marginal effect on {data.outcome.name}"
-    description = Description("Single-Index Marginal Effects", quantity, "dy/dx", facts, notes)
-    return MarginalEffects(table, description, plan.labels, data.outcome.name, data.nobs)
+    notes += notes_on({table.names[row]: why for row, why in reasons.items()})
+    return Description(*words, [*model_facts(record, data), *sample_facts(record, data)], notes)
+
+
+def _where(at: Any) -> str:
+    return _PLACES.get(at if isinstance(at, str) else "", "averaged over the rows fitted")

@@ -16,19 +16,23 @@ from semiparsim.effects.form import linearity_test, specification_test
 from semiparsim.effects.predictions import predictor_estimates
 from semiparsim.exceptions import IdentificationWarning
 from semiparsim.fitting.state import RowState
+from semiparsim.formula.design import ArrayDesign
+from semiparsim.formula.variables import Steps
 from semiparsim.inference.specification import TestResult
 from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.base import BaseResults
 from semiparsim.results.coefficients import on_scale
+from semiparsim.results.curves import plot_prediction
 from semiparsim.results.describe import describe_fit, table_rows, weak_scale_notes
 from semiparsim.results.link import ScaledLink
-from semiparsim.results.margins import MarginalEffects, marginal_effects
+from semiparsim.results.margins import MarginalEffects, average_predictions, marginal_effects
 from semiparsim.results.pilot import unit_direction
 from semiparsim.results.prediction import Prediction
 from semiparsim.results.record import FitRecord
 from semiparsim.results.saved import write_results
 from semiparsim.results.table import labelled
+from semiparsim.results.treatment import TreatmentEffects, treatment_effects
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -190,13 +194,17 @@ class SingleIndexResults(BaseResults):
         """
         return self._link(u)
 
-    def predict(self, exog: Any = None, *, offset: Any = None, exposure: Any = None) -> Any:
+    def predict(
+        self, exog: Any = None, transform: bool = True, *, offset: Any = None, exposure: Any = None
+    ) -> Any:
         """The predicted mean of the outcome.
 
         Parameters
         ----------
         exog : DataFrame, dict or array_like, optional
             New rows; for a formula, its original variables. The default is the rows fitted.
+        transform : bool
+            False takes `exog` as the design itself, with a column for each of ``model.exog_names``.
         offset, exposure : str, float, Series or array_like, optional
             Those of the rows. If the model named a column, the default is that column. Otherwise new rows
             have an offset of 0 and an exposure of 1, as in statsmodels.
@@ -206,40 +214,139 @@ class SingleIndexResults(BaseResults):
         Series or ndarray
             NaN for a row with a missing value, or of a level that was dropped for having a single row.
         """
-        rows = self._new_rows(exog, "predict() without new rows", offset, exposure)
+        rows = self._new_rows(exog, "predict() without new rows", offset, exposure, transform)
         return labelled(
             rows.spread(self._record.fit.mean.predict(rows.exog, rows.baseline), is_mean=True), rows.labels
         )
 
-    def get_prediction(self, exog: Any = None, *, offset: Any = None, exposure: Any = None) -> Prediction:
-        """The means that `predict` gives for `exog`, with standard errors and confidence intervals."""
-        state, rows = (
-            self._row_state("get_prediction"),
-            self._new_rows(exog, "get_prediction", offset, exposure),
-        )
+    def get_prediction(
+        self,
+        exog: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        transform: bool = True,
+        at: Any = None,
+        by: Any = None,
+        average: bool | None = None,
+    ) -> Any:
+        """Predicted means with standard errors and confidence intervals, for each row or on average.
+
+        Parameters
+        ----------
+        exog, offset, exposure, transform
+            See `predict`.
+        at, by
+            See `get_margeff`. They give averages over the rows fitted.
+        average : bool, optional
+            Whether to average the rows' means. By default, if there is `at` or `by`.
+
+        Returns
+        -------
+        Prediction or AveragePredictions
+            Averages over the rows fitted are debiased, and their errors include that of sampling the rows.
+        """
+        state, has_cases = self._row_state("get_prediction"), at is not None or by is not None
+        rows = self._new_rows(exog, "get_prediction", offset, exposure, transform)
+        if average or (has_cases and average is None):
+            is_new = any(each is not None for each in (exog, offset, exposure))
+            return average_predictions(self._record, state, self._data, at, by, rows if is_new else None)
+        if has_cases:
+            raise ValueError("at and by give averages. For each row's mean, pass data.assign(...) as exog.")
         mean, (debiased, errors) = self._record.fit.mean, predictor_estimates(state, rows.exog, rows.baseline)
         return Prediction(
             rows, mean.predictor(rows.exog, rows.baseline), debiased, errors, mean.family, self._table.df
         )
 
-    def get_margeff(self, at: Any = None, *, by: Any = None) -> MarginalEffects:
+    def get_margeff(
+        self,
+        at: Any = None,
+        method: str = "dydx",
+        *,
+        by: Any = None,
+        variables: Any = None,
+        dummy: bool = True,
+        count: bool = False,
+    ) -> MarginalEffects:
         """The average effect of each original variable on the mean, through transforms and interactions.
 
         Dummies and factors get a change from the reference level, other variables a slope. The effects
-        are debiased, and their errors include the link's. With `targets`, only their variables are reported.
+        are debiased, and their errors include the link's.
 
         Parameters
         ----------
-        at : dict, optional
+        at : dict or {"overall", "mean", "median", "zero"}, optional
             Set variables to a value, or to each of a list of values, in every row: ``{"age": [30, 50]}``.
+            Or set all to their means or medians, within each group of `by`; or to zero.
+        method : {"dydx", "eyex", "dyex", "eydx"}
+            "ey" takes the effect on the log of the mean, and "ex" the slope in the log of the variable.
         by : str or list of str, optional
             Average within each group of these variables.
+        variables : str or list of str, optional
+            The variables to report. The default is all, or with `targets` those that enter one.
+        dummy : bool
+            False gives a slope to a number with two values too, as statsmodels does by default.
+        count : bool
+            Give a count half the change from one below it to one above, in place of a slope.
 
         Returns
         -------
         MarginalEffects
         """
-        return marginal_effects(self._record, self._row_state("get_margeff"), self._data, at, by)
+        state, steps = self._row_state("get_margeff"), Steps(dummy, count)
+        return marginal_effects(self._record, state, self._data, at, by, variables, method, steps)
+
+    def treatment_effect(self, treatment: Any, estimand: str = "ate", by: Any = None) -> TreatmentEffects:
+        """The doubly robust effect of a treatment, given the model's other variables.
+
+        This fit models the outcome, and a second single-index model the chance of treatment. The estimate
+        is consistent if either is right. It is causal only if those variables hold all confounders.
+
+        Parameters
+        ----------
+        treatment : str
+            A variable with two values, or a factor. Each level is compared with the reference level.
+        estimand : {"ate", "att", "atu"}
+            Average over all rows, over those that have the level, or over those that have the reference.
+        by : str or list of str, optional
+            Average within each group of these variables.
+
+        Returns
+        -------
+        TreatmentEffects
+            An effect is NaN if over a tenth of its population has no counterpart at one of its two levels.
+
+        Raises
+        ------
+        ValueError
+            If that holds for every effect, or the model has fixed effects or instruments.
+        """
+        state = self._row_state("treatment_effect")
+        return treatment_effects(self._record, state, self._data, treatment, estimand, by)
+
+    def plot_prediction(
+        self, variable: Any, *, by: Any = None, at: Any = None, alpha: float = 0.05, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Plot the average prediction as one variable is set to each of its values, with intervals.
+
+        Parameters
+        ----------
+        variable : str
+            A number runs from its 1st to its 99th percentile, unless `at` gives its values.
+        by : str or list of str, optional
+            Draw a curve for each group of these variables.
+        at : dict, optional
+            Set other variables too, with a curve for each combination of their values.
+        alpha : float
+            One less the confidence level.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return plot_prediction(self, self._rows("plot_prediction"), variable, by, at, alpha, ax)
 
     def test_linearity(self) -> TestResult:
         """Test that the link is linear, so that OLS or the family's GLM would do."""
@@ -310,6 +417,13 @@ class SingleIndexResults(BaseResults):
     def _by_row(self, values: FloatArray) -> Any:
         return labelled(values, self._data.row_labels if self._data.labelled else None)
 
-    def _new_rows(self, exog: Any, what: str, offset: Any, exposure: Any) -> NewData:
-        given = given_offsets(offset, exposure)
-        return self._rows(what).fitted_data(**given) if exog is None else self._data.new_data(exog, **given)
+    def _new_rows(self, exog: Any, what: str, offset: Any, exposure: Any, transform: bool = True) -> NewData:
+        given, data = given_offsets(offset, exposure), self._data
+        if exog is None:
+            return self._rows(what).fitted_data(**given)
+        if not transform:
+            if data.fixed_effects:
+                raise ValueError("The design does not hold the fixed effects' levels: use transform=True.")
+            design = ArrayDesign(data.regressors.labels, is_named=True)
+            data = replace(data, regressors=replace(data.regressors, design=design))
+        return data.new_data(exog, **given)

@@ -78,7 +78,7 @@ def test_at_and_by(frame):
     np.testing.assert_allclose(change.step, np.tile([1, np.log(2.5)], (len(change.step), 1)))
     np.testing.assert_allclose(found["size | size=2.5, x2=0, g=b, event=0"][1].step[:, 0], 0.4)
     for by in [frame.event[::-1], frame.event.to_numpy(), frame[["event"]]]:
-        np.testing.assert_array_equal(next(plan_effects(data, by=by).scenarios).groups, scenario.groups)
+        np.testing.assert_array_equal(plan_effects(data, by=by).scenarios[0].groups, scenario.groups)
 
 
 def test_each_column_of_an_array_is_a_variable(frame):
@@ -121,7 +121,7 @@ def test_a_logarithm_over_many_orders_of_magnitude(rng):
 def test_requests_that_are_refused(frame):
     data = checked("y ~ np.log(size) + g + x1", frame)
     for options, message in [
-        ({"at": "mean"}, "must be a dict"),
+        ({"at": "mode"}, "or a dict"),
         ({"at": {"sise": 1}}, "Did you mean 'size'"),
         ({"at": {"size": -1}}, "not finite"),
         ({"at": {"x1": "high"}}, "finite numbers"),
@@ -151,7 +151,7 @@ def test_a_continuous_column_gives_no_groups(frame):
         (frame.index.to_numpy() % 100, 100),
         (frame.x1.astype("category"), 300),
     ]:
-        assert next(plan_effects(data, by=by).scenarios).group_count == count
+        assert plan_effects(data, by=by).scenarios[0].group_count == count
 
 
 def test_groups_are_one_array_of_codes(frame):
