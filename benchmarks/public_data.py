@@ -101,3 +101,19 @@ SMALLER = {
     ),
     "trips": Regression("AER", "RecreationDemand", "trips ~ .", POISSON),
 }
+
+FURTHER = {
+    "cars": Regression(
+        "ISLR",
+        "Auto",
+        "mpg ~ cylinders + displacement + horsepower + weight + acceleration + year + C(origin)",
+    ),
+    "college": Regression("ISLR", "College", "Outstate ~ ."),
+    "credit": Regression(
+        "ISLR", "Credit", "Balance ~ Income + Limit + Rating + Cards + Age + Education + Student + Married"
+    ),
+    "schools": Regression(
+        "AER", "CASchools", "read ~ students + teachers + calworks + lunch + expenditure + income + english"
+    ),
+    "windsor": Regression("AER", "HousePrices", "price ~ ."),
+}

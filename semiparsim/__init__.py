@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from semiparsim.model import SingleIndexModel
     from semiparsim.results import SingleIndexResults
     from semiparsim.screening import screen
+    from semiparsim.sklearn import SingleIndexClassifier as SingleIndexClassifier
     from semiparsim.sklearn import SingleIndexRegressor as SingleIndexRegressor
 
 __version__ = "0.1.0"
-# SingleIndexRegressor is left out, so that ``import *`` works without scikit-learn.
+# The scikit-learn estimators are left out, so that ``import *`` works without it.
 __all__ = [
     "SingleIndexModel",
     "SingleIndexResults",
@@ -25,6 +26,7 @@ __all__ = [
 
 # Each name is imported on first use, so that importing the package loads neither numba nor statsmodels.
 _HOMES = {
+    "SingleIndexClassifier": "sklearn",
     "SingleIndexModel": "model",
     "SingleIndexRegressor": "sklearn",
     "SingleIndexResults": "results",

@@ -89,5 +89,9 @@ class SeparationWarning(IdentificationWarning):
     """A column predicts a binary or zero outcome perfectly, so its coefficient is infinite."""
 
 
+class ExtrapolationWarning(SemiparsimWarning):
+    """A prediction is for a row far outside the fitted data."""
+
+
 class ConvergenceWarning(SemiparsimWarning):
     """An iteration stopped at its limit."""

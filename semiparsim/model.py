@@ -46,6 +46,8 @@ class SingleIndexModel(Model):
         risk, adds its logarithm; it must be positive, and needs a family with the log link.
     linear : names, terms or positions, optional
         Columns z that enter outside the link, as in ``m(x'b) + z'a``.
+    smooth : names, terms or positions, or True, optional
+        Columns that get a penalised curve. True lets the data choose curves and pairs.
     missing : {"raise", "drop"}
         What to do with rows that have a missing value.
 
@@ -75,10 +77,11 @@ class SingleIndexModel(Model):
         offset: Any = None,
         exposure: Any = None,
         linear: Any = (),
+        smooth: Any = (),
         missing: str = "raise",
     ) -> None:
         self.model_data = build.from_arrays(
-            endog, exog, build.Options(family, weights, linear, missing, offset, exposure)
+            endog, exog, build.Options(family, weights, linear, missing, offset, exposure, smooth)
         )
         _warn_of_lost_rows(self.model_data)
 
@@ -93,6 +96,7 @@ class SingleIndexModel(Model):
         offset: Any = None,
         exposure: Any = None,
         linear: Any = (),
+        smooth: Any = (),
         subset: Any = None,
         missing: str = "drop",
     ) -> Self:
@@ -103,10 +107,11 @@ class SingleIndexModel(Model):
         formula : str
             As in statsmodels, with the caller's functions and variables in reach. Also, ``.`` means all other
             columns that no option names, and backticks quote odd names. ``offset(x)`` adds x to the
-            predictor, and ``y ~ x | firm + year`` absorbs fixed effects.
+            predictor, and ``y ~ x | firm + year`` absorbs fixed effects. ``s(x)``, ``s(x, z)`` and
+            ``s(x, by=g)`` are smooth terms.
         data : DataFrame or dict
             A pandas, polars or Arrow table, or a dict of columns. Later changes to it do not reach the model.
-        family, weights, offset, exposure, linear
+        family, weights, offset, exposure, linear, smooth
             See `SingleIndexModel`.
         subset : array_like or str, optional
             The rows to use: a boolean mask, the name of a boolean column, or labels of the index.
@@ -118,7 +123,7 @@ class SingleIndexModel(Model):
         -------
         SingleIndexModel
         """
-        given = build.Options(family, weights, linear, missing, offset, exposure)
+        given = build.Options(family, weights, linear, missing, offset, exposure, smooth)
         recipe, model_data = Recipe.first_build(formula, data, caller_namespace(), subset, given)
         _warn_of_lost_rows(model_data)
         model = cls.from_model_data(model_data)

@@ -32,7 +32,7 @@ def read_settings(
     data: ModelData, targets: Any, keep: Any, select: Any, link_df: Any, monotone: Any, workers: Workers
 ) -> Settings:
     """The options that say which columns and what link to fit."""
-    columns = np.arange(len(data.names)) if targets is None else data.regressors.pick(targets, "targets")
+    columns = data.regressors.reported if targets is None else data.regressors.pick(targets, "targets")
     if not len(columns):
         raise ValueError("targets is empty. Name the columns to report, or pass None for all.")
     for name, value in (("select", select), ("monotone", monotone)):
@@ -52,7 +52,8 @@ def read_settings(
             f"link to {rows:,} rows, which is too many. Use fewer, or let selection choose among them."
         )
     select, monotone = (None if value is None else bool(value) for value in (select, monotone))
-    return Settings(columns, kept, select, link_df, monotone, workers)
+    smooths, chooses = data.regressors.smooths, data.regressors.chooses_smooths
+    return Settings(columns, kept, select, link_df, monotone, workers, smooths, chooses)
 
 
 def read_resampling(covariance: Covariance, cov_kwds: Any, seed: int) -> Resampling | None:
@@ -75,6 +76,7 @@ def family_for(method: str, data: ModelData, settings: Settings, resampling: Res
         "offset or exposure": data.offsets.names,
         "fixed effects": data.fixed_effects,
         "keep": len(settings.keep),
+        "smooth terms": settings.smooths or settings.chooses_smooths,
         **{name: getattr(settings, name) is not None for name in ("select", "link_df", "monotone")},
         "bootstrap": resampling,
     }

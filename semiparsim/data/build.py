@@ -14,9 +14,11 @@ from semiparsim.data.offsets import Offsets, given_offsets, lookup_numbers, read
 from semiparsim.data.outcome import read_outcome
 from semiparsim.data.panel import Panel
 from semiparsim.data.regressors import Regressors
+from semiparsim.data.smooths import straight_parts, with_smooths
 from semiparsim.exceptions import check_choice
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.formula.evaluate import Grouping, evaluate_formula
+from semiparsim.formula.smooths import SmoothCall, split_smooths
 from semiparsim.frames.containers import as_frame, as_series, is_table
 from semiparsim.frames.convert import (
     BLOCK_CELLS,
@@ -47,6 +49,7 @@ class Options:
     missing: str = "raise"
     offset: Any = None
     exposure: Any = None
+    smooth: Any = ()
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("drop", "raise"))
@@ -69,6 +72,7 @@ class _Complete:
     counts: RowCounts
     offset: tuple[FormulaDesign, FloatArray] | None = None  # the formula's own
     groupings: list[Grouping] = field(default_factory=list)
+    smooths: list[SmoothCall] = field(default_factory=list)
 
 
 def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
@@ -121,8 +125,16 @@ def from_formula(
     reserved |= table.columns_behind(
         [options.weights, *options.offsets.values(), subset if isinstance(subset, str) else None]
     )
+    # A function of the caller's own that is called s keeps its meaning.
+    straight, calls = (formula, []) if callable(namespace.get("s")) else split_smooths(formula, whole)
     built = evaluate_formula(
-        formula, table, namespace, missing=options.missing, reserved=reserved, whole=whole, with_baseline=True
+        straight,
+        table,
+        namespace,
+        missing=options.missing,
+        reserved=reserved,
+        whole=whole,
+        with_baseline=True,
     )
     counts = counts.dropping(MISSING, (~built.complete).sum(), built.gaps)
     rows = _Complete(
@@ -134,6 +146,7 @@ def from_formula(
         counts,
         built.offset,
         built.groupings,
+        calls,
     )
     return _assemble(rows, options, formula=formula, labelled=True)
 
@@ -189,7 +202,9 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
         panel, exog, added = panel.with_means(exog, design.names, _take(rows.weights, panel.kept))
         design = design.widened(added)
     regressors = Regressors(design, formula)
-    linear = regressors.pick(() if options.linear is None else options.linear, "linear")
+    linear = regressors.pick(
+        straight_parts(() if options.linear is None else options.linear, rows.table), "linear"
+    )
     found, finite = identify(_take(endog, panel.kept), exog, family, design.names, MIN_ROWS, absorbed)
     before, kept = panel.kept, panel.kept.copy()
     if not finite.all():
@@ -219,7 +234,7 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
     offsets = Offsets.of(options.offsets, rows.table, rows.offset and rows.offset[0])
     return ModelData(
         outcome,
-        replace(regressors, linear=linear),
+        with_smooths(replace(regressors, linear=linear), rows.smooths, options.smooth, exog),
         found,
         counts,
         labelled,

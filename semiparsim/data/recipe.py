@@ -27,7 +27,7 @@ class Recipe:
     ) -> tuple["Recipe", ModelData]:
         """Build the data, and keep what that took."""
         table = Table.of(data, formula).detached()
-        held = ("weights", "linear", "offset", "exposure")
+        held = ("weights", "linear", "offset", "exposure", "smooth")
         options = replace(options, **{name: detached(getattr(options, name)) for name in held})
         names, subset = _Snapshot(namespace), detached(subset)
         built = build.from_formula(formula, table, names, subset, options, frozenset())

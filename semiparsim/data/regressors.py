@@ -1,6 +1,7 @@
 """The columns of a model: how they are built, what they are called, and how options pick them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from semiparsim._typing import IntArray
 from semiparsim.fitting.recoding import Kin
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.frames.selector import Selector
+from semiparsim.terms.curves import Smooth
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,15 @@ class Regressors:
     design: ArrayDesign | FormulaDesign
     formula: str | None
     linear: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # the columns outside the link
+    smooths: Sequence[Smooth] = ()
+    chooses_smooths: bool = False  # whether the data may add more
+    hidden: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # the straight parts of s(...)
+
+    @property
+    def reported(self) -> IntArray:
+        """The columns that the table has by default: all but the hidden ones, if that leaves any."""
+        everything = np.arange(len(self.design.names))
+        return np.delete(everything, self.hidden) if len(self.hidden) < len(everything) else everything
 
     @property
     def labels(self) -> pd.Index:

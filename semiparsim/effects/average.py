@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.effects.smooth import through_curves
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.fitting.local import Functions, LocalFit
@@ -31,7 +32,8 @@ class AverageEffects:
     of_log: bool = False  # whether h is the logarithm of the mean
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
-        parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in self.scenarios]
+        scenarios = (through_curves(each, inputs) for each in self.scenarios)
+        parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in scenarios]
         values, on_columns, on_link, _, sampling, on_effects = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
         return Functions(

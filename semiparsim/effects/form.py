@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from semiparsim.fitting.smoothing import leading
 from semiparsim.fitting.solver import fit_straight
 from semiparsim.fitting.state import RowState
 from semiparsim.inference.specification import TestResult, score_test
@@ -38,15 +39,14 @@ def linearity_test(state: RowState) -> TestResult:
 def specification_test(state: RowState) -> TestResult:
     """Do squares and products of the leading columns explain the residuals of the single-index model?"""
     base, inputs = state.local.base, state.inputs
-    n, columns = len(inputs.endog), np.flatnonzero(inputs.usable)
+    n, columns = len(inputs.endog), np.flatnonzero(inputs.usable[: inputs.width])
     most = int(min(np.clip(np.sqrt(2 * _MOST_CELLS / n), _LEAST_COLUMNS, _MOST_COLUMNS), np.sqrt(n / 2)))
     if len(columns) > most:
-        sizes = np.abs(state.local.mean.coefficients * state.local.recoding.scale)
-        columns = np.argsort(-sizes)[: min(most, np.count_nonzero(sizes))]
+        columns = leading(state.local, inputs, most).ravel()
     x = standardize(inputs.exog[:, columns], inputs.weights).values
     first, second = np.triu_indices(len(columns))
     products = x[:, first] * x[:, second] * base.root[:, None]
-    fit = state.local.wider if len(columns) == np.count_nonzero(inputs.usable) else base
+    fit = state.local.wider if len(columns) == np.count_nonzero(inputs.usable[: inputs.width]) else base
     return score_test(
         "one index is enough", products, fit.design, fit.residuals, inputs.covariance, fit.projector
     )

@@ -19,7 +19,7 @@ def predictor_estimates(
     state: RowState, exog: FloatArray, baseline: Baseline
 ) -> tuple[FloatArray, FloatArray]:
     """The debiased predictor at the rows of `exog`, and its standard errors."""
-    predictor = _Predictor(exog, baseline)
+    predictor = _Predictor(state.inputs.widened(exog), baseline)
     values, errors = predictor.estimates(state.local)
     # A unit is whole in a resample or absent from it, so no resample shows the error of its effect.
     if state.resampling is not None and baseline.factors is None:

@@ -1,6 +1,6 @@
 """What either method returns, and the default method from start to end."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.refined import refine
+from semiparsim.fitting.smoothing import refine_smoothly
 from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Coefficients, Resampling, RowState
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.influence import Estimate
 from semiparsim.stats.projection import orthonormal, partial_out
+from semiparsim.stats.spline import Spline
+from semiparsim.terms.index import MOST_KNOTS
 from semiparsim.terms.term import profiled, total
 
 _LEAST_OVERLAP = 0.02
@@ -51,13 +53,21 @@ class Fit:
 
 def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resampling: Resampling | None) -> Fit:
     """Refine the `pilot` direction, then debias the targets and the support."""
-    local, predicting, start = refine(inputs, pilot, settings)
-    state, mean = RowState.of(local, inputs, settings, resampling), local.mean_of(predicting)
+    inputs, (local, predicting, start) = refine_smoothly(inputs, pilot, settings)
+    state, mean = (
+        RowState.of(local, inputs, settings, resampling),
+        local.mean_of(predicting).of_design(inputs),
+    )
+    reach = local.base.problem.loss.scale * np.array([predicting.index.u.min(), predicting.index.u.max()])
+    # On the log scale a few far rows would get enormous predictions. A straight link is the GLM's own.
+    mean = replace(
+        mean, reach=tuple(reach.tolist()), levels_off=inputs.family.link == "log" and settings.link_df != 2
+    )
     columns = np.union1d(settings.targets[inputs.usable[settings.targets]], np.flatnonzero(mean.coefficients))
     turns = resampling is not None and local.base.index.shape.monotone is False
     estimate = state.estimate(Coefficients(columns, local.base.index.u if turns else None))
     estimate.root[:, np.isin(columns, local.explained)] = 0
-    inside = np.flatnonzero(mean.coefficients * ~inputs.linear)
+    inside = np.flatnonzero(mean.coefficients * ~mean.linear)
     diagnostics = Diagnostics(
         start,
         converged=has_converged(local.base),
@@ -109,7 +119,10 @@ def columns_apart(state: RowState) -> IntArray:
     ]
     x *= fit.root[:, None]
     fit.projector.project(x)
-    first = fit.parts[-1].start
+    # The knots in the tails would explain any rare group there, although the link's penalty still holds it.
+    low, high = fit.index.inner_range
+    knots = np.linspace(low, high, MOST_KNOTS // 2)
+    curves = Spline.through(knots, knots).basis(fit.index.u) * fit.root[:, None]
     whole = partial_out(orthonormal(fit.root[:, None]), x)
-    left = partial_out(orthonormal(fit.design[:, first : first + len(fit.index.link.knots)]), x)
+    left = partial_out(orthonormal(curves), x)
     return discrete[np.isinf(left) | (left**2 < _LEAST_OVERLAP * whole**2)]

@@ -12,6 +12,7 @@ from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
 from semiparsim.parallel import Workers
 from semiparsim.stats.spline import Spline
+from semiparsim.terms.curves import Curve, Smooth, places
 
 MOST_COLUMNS = 0.75  # for each row, without assuming sparsity
 _LEAST_UNITS = 30  # that a sample of whole units needs
@@ -32,6 +33,37 @@ class Inputs:
     terms: Sequence[Kin] = ()
     may_separate: bool = False  # whether a free fit can run off to predict some rows perfectly
     baseline: Baseline = Baseline()  # noqa: RUF009 (it is frozen)
+    curves: Sequence[Curve] = ()  # their columns are the last of `exog`
+
+    @property
+    def width(self) -> int:
+        """The number of the design's own columns."""
+        return len(self.usable) - sum(curve.size for curve in self.curves)
+
+    @property
+    def blocks(self) -> list[IntArray]:
+        """The columns of each of `curves`."""
+        return places(self.curves, self.width)
+
+    def with_curves(self, curves: Sequence[Curve]) -> "Inputs":
+        """With the columns of more `curves`, each on the side of the link where its variables are."""
+        if not curves:
+            return self
+        linear = np.repeat(
+            [self.linear[curve.sources[0]] for curve in curves], [curve.size for curve in curves]
+        )
+        return replace(
+            self,
+            exog=_beside(self.exog, curves),
+            usable=np.append(self.usable, np.ones_like(linear)),
+            linear=np.append(self.linear, linear),
+            discrete=np.append(self.discrete, np.zeros_like(linear)),
+            curves=(*self.curves, *curves),
+        )
+
+    def widened(self, exog: FloatArray) -> FloatArray:
+        """Rows of the design with the columns of `curves`, unless they have them."""
+        return exog if exog.shape[1] == len(self.usable) else _beside(exog, self.curves)
 
     def units(self, size: int) -> IntArray:
         """Codes 0, 1, ... of what a sample of `size` rows should keep whole.
@@ -68,6 +100,10 @@ class Inputs:
         )
 
 
+def _beside(exog: FloatArray, curves: Sequence[Curve]) -> FloatArray:
+    return np.vstack([exog.T, *(curve(lambda j: exog[:, j]).T for curve in curves)]).T
+
+
 @dataclass(frozen=True)
 class Settings:
     """The checked options of one fit."""
@@ -78,10 +114,12 @@ class Settings:
     link_df: float | None = None
     monotone: bool | None = None
     workers: Workers = field(default_factory=Workers)
+    smooths: Sequence[Smooth] = ()
+    chooses_smooths: bool = False
 
     def assumes_sparsity(self, inputs: Inputs) -> bool:
         """Whether the errors take it that few columns matter: if asked to, or if rows are too few."""
-        is_wide = np.count_nonzero(inputs.usable) > MOST_COLUMNS * inputs.baseline.free_rows(
+        is_wide = np.count_nonzero(inputs.usable[: inputs.width]) > MOST_COLUMNS * inputs.baseline.free_rows(
             len(inputs.endog)
         )
         return bool(is_wide) if self.select is None else self.select
@@ -98,6 +136,24 @@ class MeanFunction:
     family: Family
     offset_center: float = 0.0  # the offset that `spline` includes
     effects: FloatArray = field(default_factory=lambda: np.zeros(0))  # of all absorbed levels, centred
+    curves: Sequence[tuple[Curve, FloatArray, float]] = ()  # each with its coefficients and its mean
+    reach: tuple[float, float] = (-np.inf, np.inf)  # of the index on the fitted rows
+    levels_off: bool = False  # whether the link stays level beyond `reach`
+
+    def of_design(self, inputs: Inputs) -> "MeanFunction":
+        """The same function of the design's own columns. This one has a coefficient for each curve's too."""
+        own, pairs = slice(inputs.width), zip(inputs.curves, inputs.blocks, strict=True)
+        curves = [
+            (curve, self.coefficients[at], float(self.center[at] @ self.coefficients[at]))
+            for curve, at in pairs
+        ]
+        return replace(
+            self,
+            coefficients=self.coefficients[own],
+            center=self.center[own],
+            linear=self.linear[own],
+            curves=curves,
+        )
 
     def index(self, exog: FloatArray) -> FloatArray:
         """``(x - center)'b`` over the columns inside the link."""
@@ -112,7 +168,7 @@ class MeanFunction:
 
     def predictor(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
         """The link of the index plus all that is outside it."""
-        return self.spline(self.index(exog)) + self.outside(exog, baseline)
+        return self.curve(self.index(exog)) + self.outside(exog, baseline)
 
     def predict(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
         """The mean of the outcome."""
@@ -120,10 +176,23 @@ class MeanFunction:
 
     def link(self, index: FloatArray) -> FloatArray:
         """The mean of the outcome at `index`, with all that is outside the link at its mean."""
-        return self.family.mean(self.spline(index))
+        return self.family.mean(self.curve(index))
+
+    def curve(self, index: FloatArray) -> FloatArray:
+        """The link on the scale of the predictor."""
+        return self.spline(index.clip(*self.reach) if self.levels_off else index)
+
+    def is_far(self, exog: FloatArray) -> BoolArray:
+        """Whether each row's index lies outside `reach` by more than half of its length."""
+        index, (low, high) = self.index(exog), self.reach
+        return np.abs(index - index.clip(low, high)) > (high - low) / 2
 
     def _combine(self, exog: FloatArray, among: BoolArray) -> FloatArray:
         used = np.flatnonzero(among & (self.coefficients != 0))
         centered = exog[:, used]
         centered -= self.center[used]
-        return centered @ self.coefficients[used]
+        values = centered @ self.coefficients[used]
+        for curve, coefficients, mean in self.curves:
+            if among[curve.sources[0]]:
+                values += curve(lambda j: exog[:, j]) @ coefficients - mean
+        return values

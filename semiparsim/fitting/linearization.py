@@ -16,6 +16,7 @@ from semiparsim.fitting.problem import Problem
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.absorption import Projector
 from semiparsim.terms.index import Index, straight_link
+from semiparsim.terms.linear import Linear
 from semiparsim.terms.term import Penalty, Terms, profiled, total
 
 # Below this, the residuals of an outcome of order 1 are rounding error.
@@ -73,6 +74,20 @@ class Linearization:
         full = np.zeros(self.problem.x.shape[1])
         full[self.columns] = self.index.coefficients
         return full
+
+    @property
+    def parameters(self) -> FloatArray:
+        """Those of all terms, for an index that is not held."""
+        return np.concatenate(
+            [cast(Linear, self.terms[0]).coefficients, self.index.link.values, self.index.coefficients]
+        )
+
+    def places(self, columns: IntArray) -> IntArray:
+        """Where the coefficients of `columns` are among the parameters."""
+        found = np.zeros(self.problem.x.shape[1], dtype=int)
+        found[self.problem.outside] = np.arange(len(self.problem.outside))
+        found[self.columns] = np.arange(-len(self.columns), 0) + self.parts[-1].stop
+        return found[columns]
 
     @cached_property
     def step(self) -> FloatArray:
@@ -236,33 +251,50 @@ class Linearization:
         return factor, gradient
 
     def _chosen_levels(self) -> list[float]:
-        """Fit under light penalties, and read off the noise and the effects that each penalty shrinks."""
-        levels = [
-            1e-2 * np.diagonal(self.gram)[each.matrix.any(axis=0)].sum() / np.sum(each.matrix**2)
-            if each.level is None
-            else each.level
-            for each in self.penalties
-        ]
-        if all(each.level is not None for each in self.penalties):
-            return levels
-        factor, gradient = self._solved(levels)
-        whitened = gradient @ factor
-        step, df = factor @ whitened, min(len(factor) + self.projector.rank, len(self.root) - 1)
-        remainders = self.residuals - self.design @ step
-        noise, share = self._dispersion(remainders, df), df / len(self.root)
-        for place, penalty in enumerate(self.penalties):
-            if penalty.level is None:
-                rows = penalty.matrix @ factor
-                variances, vectors = np.linalg.eigh(rows @ rows.T)
-                information = np.maximum(1 / variances - levels[place], 1e-9 * levels[place])
-                units = 1 / (variances * np.sqrt(information))
-                effects = (penalty.values + rows @ whitened) @ vectors * units
-                weights = self.design @ (factor @ (rows.T @ vectors * units))
-                leverage = share + self.problem.covariance.own_shares(weights, information * variances)
-                expected = np.einsum("i,ij,ij->j", self.problem.loss.weights, weights, weights)
-                robust = self.problem.variances(weights, remainders / np.sqrt(1 - np.minimum(leverage, 0.9)))
-                robust = np.maximum(robust, noise * np.maximum(expected, 1))
-                levels[place] = choose_level(
-                    penalty, information, effects, robust, 1.5 + len(self.columns) / 20
-                )
+        """Fit under light penalties, and read off the effects that each one shrinks.
+
+        Several penalties are chosen again under each other's levels, and only then with robust variances.
+        """
+        own = [each.level for each in self.penalties]
+        light = [self._light_level(each) if each.level is None else each.level for each in self.penalties]
+        levels = light
+        for rounds_left in reversed(range(0 if None not in own else 1 if own.count(None) == 1 else 3)):
+            # Under a much heavier level, an effect's information would be lost to rounding.
+            levels = self._revised(
+                np.minimum(levels, np.multiply(light, 1e4)).tolist(), is_robust=not rounds_left
+            )
         return levels
+
+    def _light_level(self, penalty: Penalty) -> float:
+        squares = np.einsum("ij,ij->j", penalty.matrix, penalty.matrix)
+        own = np.argsort(squares)[-len(penalty.matrix) :]
+        return float(1e-2 * np.diagonal(self.gram)[own].sum() / squares[own].sum()) + 1e-12
+
+    def _revised(self, levels: list[float], *, is_robust: bool) -> list[float]:
+        factor, gradient = self._solved(levels)
+        whitened, problem, revised = gradient @ factor, self.problem, list(levels)
+        all_rows = [penalty.matrix @ factor for penalty in self.penalties]
+        df = (
+            len(factor)
+            + self.projector.rank
+            - sum(level * np.sum(rows**2) for level, rows in zip(levels, all_rows, strict=True))
+        )
+        remainders = self.residuals - self.design @ (factor @ whitened)
+        noise = self._dispersion(remainders, df)
+        for place, (penalty, rows) in enumerate(zip(self.penalties, all_rows, strict=True)):
+            if penalty.level is not None:
+                continue
+            variances, vectors = np.linalg.eigh(rows @ rows.T)
+            variances = np.maximum(variances, 1e-15 * variances[-1])
+            information = np.maximum(1 / variances - levels[place], 1e-9 * levels[place])
+            units = 1 / (variances * np.sqrt(information))
+            effects, robust = (penalty.values + rows @ whitened) @ vectors * units, np.full(len(rows), noise)
+            if is_robust:
+                weights = self.design @ (factor @ (rows.T @ vectors * units))
+                leverage = df / len(weights) + problem.covariance.own_shares(weights, information * variances)
+                robust *= np.maximum(np.einsum("i,ij,ij->j", problem.loss.weights, weights, weights), 1)
+                robust = np.maximum(
+                    robust, problem.variances(weights, remainders / np.sqrt(1 - np.minimum(leverage, 0.9)))
+                )
+            revised[place] = choose_level(penalty, information, effects, robust)
+        return revised

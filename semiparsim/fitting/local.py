@@ -269,7 +269,7 @@ class LocalFit:
         trust = (
             1
             if is_straight
-            else 1 - ((len(base.columns) + len(self.wider.columns)) / len(base.root) / 0.3) ** 2
+            else 1 - ((base.index.unpenalized + self.wider.index.unpenalized) / len(base.root) / 0.3) ** 2
         )
         if base.problem.covariance.kind == "nonrobust" or trust <= 0 or not (bend := base.bend()).any():
             return None

@@ -10,21 +10,20 @@ _FREE_DF = 1.5  # that a penalty's ceiling may force on the fit
 
 
 def choose_level(
-    penalty: Penalty, information: FloatArray, effects: FloatArray, variances: FloatArray, search: float
+    penalty: Penalty, information: FloatArray, effects: FloatArray, variances: FloatArray
 ) -> float:
     """The level that REML prefers, or the one that leaves the degrees of freedom asked for.
 
     In the basis where penalty and fit are both diagonal, an effect z with `information` f keeps the share
     ``f / (f + level)``. If r is the share removed, REML minimises the sum of ``r z^2 / v - log r`` (Wood
     2017, 6.2.6). Here v is the effect's robust variance, so outliers, weights and clusters cannot buy
-    wiggles. It is multiplied by `search`, since a direction with many free columns turns towards any wiggle
-    allowed.
+    wiggles.
     """
     levels = _LEVELS * information.max()
     removed = levels / (levels + information)
     df = (1 - removed).sum(axis=1)
     if penalty.df is not None:
         return float(np.exp(np.interp(-penalty.df, -df, np.log(levels[:, 0]))))
-    criterion = removed @ (effects**2 / variances) / search - np.log(removed).sum(axis=1)
+    criterion = removed @ (effects**2 / variances) / penalty.caution - np.log(removed).sum(axis=1)
     most = max(penalty.most_level(variances[information.argmax()]), np.interp(-_FREE_DF, -df, levels[:, 0]))
     return float(min(levels[criterion.argmin(), 0], most))

@@ -1,5 +1,6 @@
 """The default method's inputs on a standard scale, so that nothing it does depends on units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -12,7 +13,7 @@ from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.loss import Loss
 from semiparsim.terms.index import RIDGE, Index, Shape, straight_link
 from semiparsim.terms.linear import Linear
-from semiparsim.terms.term import Terms
+from semiparsim.terms.term import Block, Terms
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Problem:
     discrete: BoolArray
     shape: Shape
     baseline: Baseline = Baseline()  # noqa: RUF009 (it is frozen)
+    blocks: Sequence[Block] = ()
 
     @cached_property
     def baseline_terms(self) -> Terms:
@@ -84,7 +86,14 @@ class Problem:
         """The terms of the best constant predictor, with the baseline's."""
         none, line = self.inside[:0], straight_link(self.loss.level)
         index = Index(self.take(none), none, self.discrete[none], np.zeros(0), line, self.shape, self.loss)
-        return Linear(self.take(self.outside), np.zeros(len(self.outside))), *self.baseline_terms, index
+        beside = [
+            (np.searchsorted(self.outside, own), each) for own, each in self.blocks if own[0] in self.outside
+        ]
+        return (
+            Linear(self.take(self.outside), np.zeros(len(self.outside)), beside),
+            *self.baseline_terms,
+            index,
+        )
 
     def with_index(self, terms: Terms, columns: IntArray, coefficients: FloatArray, **changes: Any) -> Terms:
         """`terms` with the index on other `columns`. There is one of `coefficients` for every column."""
@@ -92,6 +101,7 @@ class Problem:
             cast(Index, terms[-1]),
             x=self.take(columns),
             columns=columns,
+            blocks=[block for block in self.blocks if block[0][0] in columns],
             discrete=self.discrete[columns],
             coefficients=coefficients[columns],
             **changes,

@@ -5,20 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.comparison import is_better
-from semiparsim.fitting.inputs import Inputs, Settings
+from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding, recode
 from semiparsim.fitting.search import search_all, search_long, search_sparse
 from semiparsim.fitting.shrinkage import shrink
-from semiparsim.fitting.solver import fit_straight
+from semiparsim.fitting.solver import fit_straight, solve
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
+from semiparsim.terms.term import Terms
 
 _STIFF_DF = 3.5
 _SEARCH_ROWS = 10_000  # and 50 more for each column
@@ -36,23 +37,49 @@ def standard_problem(inputs: Inputs, settings: Settings) -> tuple[Problem, Recod
     """`inputs` on the standard scale."""
     x, recoding, groups = recode(inputs.exog, inputs.weights, inputs.terms, inputs.usable, inputs.linear)
     outside, inside = (np.flatnonzero(inputs.usable & side) for side in (inputs.linear, ~inputs.linear))
-    forced = inside[np.isin(groups[inside], groups[settings.keep])]
+    kept = [
+        settings.keep,
+        *inputs.blocks,
+        *(np.append(each.term.columns, each.term.line) for each in inputs.curves),
+    ]
+    forced = inside[np.isin(groups[inside], groups[np.concatenate(kept)])]
     loss, shape = (
         Loss.of(inputs.endog, inputs.weights, inputs.family),
         Shape(settings.link_df, settings.monotone),
     )
-    return Problem(
-        loss, inputs.covariance, x, outside, inside, forced, groups, inputs.discrete, shape, inputs.baseline
-    ), recoding
+    blocks = [(own, 1 / recoding.scale[own]) for own in inputs.blocks]
+    columns = x, outside, inside, forced, groups, inputs.discrete
+    return Problem(loss, inputs.covariance, *columns, shape, inputs.baseline, blocks), recoding
 
 
-def refine(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Refined:
+def resumed(
+    problem: Problem, recoding: Recoding, mean: MeanFunction, columns: IntArray, shape: Shape
+) -> Terms:
+    """The terms that give `mean`. Columns that it has no coefficient for get zero."""
+    loss, (linear, *others) = problem.loss, problem.constant()
+    coefficients = recoding.from_user(_padded(mean.coefficients, problem)) / loss.scale
+    link = mean.spline.transformed(-loss.shift / loss.scale, 1 / loss.scale)
+    terms = (linear.moved(coefficients[problem.outside]), *others)
+    return problem.with_index(terms, columns, coefficients, link=link, shape=shape)
+
+
+def _padded(coefficients: FloatArray, problem: Problem) -> FloatArray:
+    return np.pad(coefficients, (0, problem.x.shape[1] - len(coefficients)))
+
+
+def refine(inputs: Inputs, pilot: FloatArray, settings: Settings, near: LocalFit | None = None) -> Refined:
     """Search for the optimum, with a stiffer link if a flexible one tears the index into islands.
 
     Where one index is only an approximation, the loss can fall as dummies run off together until their
     groups lie apart, and each has a curve of its own. Groups that a stiff link also puts apart really are.
+    A fit of all columns that is `near`, and only lacks some curves, needs no new search.
     """
     problem, recoding = standard_problem(inputs, settings)
+    if near is not None and near.is_whole:
+        terms = resumed(problem, recoding, near.mean, problem.inside, near.base.index.shape)
+        whole = solve(problem, terms, tolerance=0.01)
+        return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, "linear")
+    pilot = _padded(pilot, problem)
     found = _search(problem, recoding, inputs, pilot, settings)
     base = found.local.base
     if settings.link_df is None and base.link_df > _STIFF_DF and 0 < base.index.discrete.mean() < 1:
@@ -91,7 +118,7 @@ def _search(
         selected, start = search_sparse(guarded, starts["pilot"])
         local = LocalFit.of(selected, recoding, settings.workers, sparse=is_sparse)
         if is_sparse or not (local.is_whole or is_better(local.wider, selected, -head_start)):
-            return Refined(local, selected if local.is_whole else shrink(selected), start)
+            return Refined(local, selected if local.is_whole or problem.blocks else shrink(selected), start)
         starts = {start: selected.coefficients}
     size = _SEARCH_ROWS + 50 * len(problem.inside)
     if settings.link_df == 2 or len(problem.x) < 3 * size:
@@ -107,7 +134,7 @@ def _could_gain(problem: Problem, gain: float) -> bool:
     if 2 * len(optional) <= gain or len(optional) > len(problem.x) / 10:
         return 2 * len(optional) > gain
     fit = fit_straight(problem, problem.inside, tolerance=np.inf)
-    places = len(fit.step) - len(problem.inside) + np.searchsorted(problem.inside, optional)
+    places = fit.places(optional)
     squares = fit.step[places] ** 2 / (fit.dispersion * np.square(fit.factor[places]).sum(axis=1))
     return bool(np.bincount(problem.groups[optional], 2 - squares).clip(0).sum() > gain / 2)
 

@@ -44,12 +44,14 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
         ),
         "linear",
     )
-    for name, direction in (others | {"second-order": _second_order(problem)}).items():
+    for name, direction in (
+        others if problem.blocks else others | {"second-order": _second_order(problem)}
+    ).items():
         start = fit_link(straight, direction, problem.shape, steps=0)
         if _is_promising(start, best.fit):
             # A search over all directions gains about 2 a column from noise alone.
             candidate = refit(_with_best_turn(start), problem.inside, 0.5)
-            if is_better(candidate, best.fit, 2 * len(problem.inside)):
+            if is_better(candidate, best.fit, 2 * best.fit.index.unpenalized):
                 best = Found(candidate, name)
     return best._replace(fit=_finished(best.fit))
 

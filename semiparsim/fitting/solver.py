@@ -78,7 +78,7 @@ def refit(
 def descend(fit: Linearization, step: FloatArray) -> Terms | None:
     """The terms after the longest part of `step` that lowers the penalised loss."""
     # A step that brings a term back within its bounds may have to cost something.
-    cost = max(fit.allowed_step[1] - 2 * fit.gradient @ fit.allowed_step[0], 0)
+    cost = max(fit.allowed_step[1] - 2 * float(fit.gradient @ fit.allowed_step[0]), 0)
     now = fit.objective(fit.terms, 0 * step) + 2 * cost
     for size in 0.4 ** np.arange(6):
         moved = fit.moved(size * step)

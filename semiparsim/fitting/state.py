@@ -11,7 +11,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import Functions, LocalFit
-from semiparsim.fitting.refined import refine, standard_problem
+from semiparsim.fitting.refined import refine, resumed, standard_problem
 from semiparsim.identification.absorbed import find_span_within
 from semiparsim.identification.design import undetermined
 from semiparsim.inference.influence import Estimate
@@ -93,11 +93,7 @@ class RowState:
         """The local fit; for results that were saved, it is built again from the optimum."""
         mean, columns, shape = self.optimum.mean, self.optimum.columns, self.optimum.shape
         problem, recoding = standard_problem(self.inputs, self.settings)
-        loss, (linear, *others) = problem.loss, problem.constant()
-        coefficients = recoding.from_user(mean.coefficients) / loss.scale
-        link = mean.spline.transformed(-loss.shift / loss.scale, 1 / loss.scale)
-        terms = (linear.moved(coefficients[problem.outside]), *others)
-        terms = problem.with_index(terms, columns, coefficients, link=link, shape=shape)
+        terms = resumed(problem, recoding, mean, columns, shape)
         base = Linearization(problem, terms, self.optimum.levels)
         return LocalFit.of(
             base, recoding, self.settings.workers, sparse=self.settings.assumes_sparsity(self.inputs)
@@ -140,10 +136,10 @@ def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence)
         if np.ptp(inputs.endog[weights > 0]) > 0:
             break
     drawn = inputs.reweighted(weights)
-    span = find_span_within(drawn.exog, np.flatnonzero(inputs.usable), drawn.baseline.factors)
+    span = find_span_within(drawn.exog, np.flatnonzero(inputs.usable[: inputs.width]), drawn.baseline.factors)
     drawn = replace(
         drawn,
-        usable=np.isin(np.arange(len(inputs.usable)), span.columns),
+        usable=np.isin(np.arange(len(inputs.usable)), np.concatenate([span.columns, *inputs.blocks])),
         may_separate=not inputs.family.is_linear,
     )
     settings = replace(

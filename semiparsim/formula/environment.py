@@ -12,9 +12,13 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
+from semiparsim.formula.poly import poly
+
 SUMMARY_SIZE = 100  # the most values that pass for constants, such as percentiles, and not for rows
 _PLUMBING_SIZE = 30
-_DEFAULTS = {"np": np, "pd": pd} | {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
+_DEFAULTS = {"np": np, "pd": pd, "poly": poly} | {
+    name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__
+}
 
 
 def caller_namespace(depth: int = 1) -> Mapping[str, Any]:

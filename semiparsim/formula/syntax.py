@@ -58,6 +58,13 @@ def split_at(text: str, sign: str) -> list[str]:
     return [text[start + 1 : end] for start, end in itertools.pairwise([-1, *cuts, len(text)])]
 
 
+def calls_of(name: str, text: str) -> Iterator[tuple[int, int]]:
+    """The span of each call of `name` that is outside all brackets."""
+    for symbol, start, end in _outer_symbols(text, allowed="|^"):
+        if symbol == "(" and (found := re.search(rf"(?<![\w.]){name}\s*$", text[max(start - 20, 0) : start])):
+            yield start - len(found[0]), end
+
+
 def has_dot(formula: str) -> bool:
     """Whether ``.`` may stand for columns in `formula`."""
     return re.search(r"[~+*:/(]\s*\.(?!\d)", formula) is not None

@@ -22,12 +22,14 @@ class TestResult:
     df: float
     null: str
     distribution: str
+    terms: tuple[str, ...] = ()  # if it rejects: terms for the formula that would mend the model, best first
 
     def __str__(self) -> str:
         if np.isnan(self.pvalue):
             return f"H0: {self.null}\nnot testable: {self.distribution}"
         statistic = f"{self.distribution}({self.df:.3g}) = {self.statistic:.3f}"
-        return f"H0: {self.null}\n{statistic}, p = {self.pvalue:.4g}"
+        advice = f"\nTry adding: {' + '.join(self.terms)}" * bool(self.terms)
+        return f"H0: {self.null}\n{statistic}, p = {self.pvalue:.4g}{advice}"
 
 
 def score_test(

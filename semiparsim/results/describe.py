@@ -10,6 +10,7 @@ from semiparsim.identification.reasons import notes_on
 from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
+from semiparsim.results.smooth import term_name
 from semiparsim.results.table import EstimateTable
 
 _WEAK_DIVISOR = 2.0  # below this |z|, the exact interval for a ratio is unbounded
@@ -171,9 +172,13 @@ def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
         yield "Predictions, the index and the link use another fit, on selected columns: see sparse_params."
     if fit.diagnostics.assumes_sparsity:
         yield "The estimates are debiased, and their errors assume that few columns matter much."
+    if terms := dict.fromkeys(term_name(curve.term, names) for curve, _, _ in fit.mean.curves):
+        yield f"Smooth terms, which smooth_terms tests: {listing(terms)}."
+        if np.isin(record.targets, [j for curve, _, _ in fit.mean.curves for j in curve.term.line]).any():
+            yield "The row of a column with a curve is only its straight part; see get_margeff()."
     if record.screened_to is not None:
         yield f"The pilot saw {record.screened_to:,} columns, chosen by screening; later steps saw all."
-    if len(record.targets) < len(names):
+    if len(record.targets) < len(data.regressors.reported):
         yield f"Only the targets are reported: {len(record.targets):,} of {len(names):,} columns."
     if data.regressors.constant_factors:
         yield f"Only one level, so no dummies: {listing(data.regressors.constant_factors)}."

@@ -120,7 +120,7 @@ def marginal_effects(
         raise ValueError(
             f"count=True moves a variable by one unit, so it needs method 'dydx' or 'eydx', not {method!r}."
         )
-    columns = None if len(record.targets) == len(data.names) else record.targets
+    columns = None if np.isin(data.regressors.reported, record.targets).all() else record.targets
     plan = plan_effects(data, at, by, columns, variables, steps)
     table, reasons = _estimated(plan, AverageEffects(plan.scenarios, of_log), record, state, data)
     notes = [f"Effects are on the {'log of the ' * of_log}mean of the outcome, {_where(at)}."]

@@ -14,13 +14,14 @@ from semiparsim.data import ModelData, NewData
 from semiparsim.data.offsets import given_offsets
 from semiparsim.effects.form import linearity_test, specification_test
 from semiparsim.effects.predictions import predictor_estimates
-from semiparsim.exceptions import IdentificationWarning
+from semiparsim.exceptions import ExtrapolationWarning, IdentificationWarning
 from semiparsim.fitting.state import RowState
 from semiparsim.formula.design import ArrayDesign
 from semiparsim.formula.variables import Steps
 from semiparsim.inference.specification import TestResult
 from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
+from semiparsim.results import smooth
 from semiparsim.results.base import BaseResults
 from semiparsim.results.coefficients import on_scale
 from semiparsim.results.curves import plot_prediction
@@ -215,9 +216,13 @@ class SingleIndexResults(BaseResults):
             NaN for a row with a missing value, or of a level that was dropped for having a single row.
         """
         rows = self._new_rows(exog, "predict() without new rows", offset, exposure, transform)
-        return labelled(
-            rows.spread(self._record.fit.mean.predict(rows.exog, rows.baseline), is_mean=True), rows.labels
-        )
+        mean = self._record.fit.mean
+        if exog is not None and (count := mean.is_far(rows.exog).sum()):
+            message = (
+                f"{count:,} of the rows lie far outside the fitted data, so their predictions are guesses."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=2)
+        return labelled(rows.spread(mean.predict(rows.exog, rows.baseline), is_mean=True), rows.labels)
 
     def get_prediction(
         self,
@@ -353,8 +358,19 @@ class SingleIndexResults(BaseResults):
         return linearity_test(self._row_state("test_linearity"))
 
     def test_specification(self) -> TestResult:
-        """Test that one index is enough to describe the mean."""
-        return specification_test(self._row_state("test_specification"))
+        """Test that one index is enough. If it rejects at 5%, its `terms` say what to add to the formula."""
+        state = self._row_state("test_specification")
+        test = specification_test(state)
+        return replace(test, terms=smooth.blamed_terms(state, self._data)) if test.pvalue < 0.05 else test
+
+    @property
+    def smooth_terms(self) -> pd.DataFrame:
+        """Each smooth term's ``df``, and tests that it is zero (``pvalue``) or a line (``pvalue_straight``)."""
+        return smooth.smooth_table(self._row_state("smooth_terms"), self._data.names)
+
+    def plot_terms(self, *, alpha: float = 0.05) -> "Figure":
+        """Plot each curve with its pointwise band at level ``1 - alpha``, and each surface as contours."""
+        return smooth.plot_terms(self._row_state("plot_terms"), self._data.names, alpha)
 
     def plot_link(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the link with a pointwise band, mean outcomes in bins of the index, and a rug.

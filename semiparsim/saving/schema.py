@@ -34,6 +34,7 @@ from semiparsim.saving.sections import Coding, Section, by_key, each
 from semiparsim.saving.transforms import read_transform, write_transform
 from semiparsim.stats.absorption import Factors
 from semiparsim.stats.spline import Spline
+from semiparsim.terms.curves import Curve, Margin, Smooth
 from semiparsim.terms.index import Shape
 
 Saved = dict[str, Any]
@@ -87,11 +88,15 @@ DESIGN = Coding(_write_design, _read_design)
 FAMILY = Section(Family, "name link power")
 REASONS = by_key(Section(Reason, "words", cause=Coding(lambda cause: cause.value, Cause)))
 COMBINATION = Section(Combination, "parents weights")
+SMOOTH = Section(Smooth, "columns line by pattern")
+CURVE = Section(Curve, "", term=SMOOTH, margins=each(Section(Margin, "column knots limits values")))
 MODEL = Section(
     ModelData,
     "labelled",
     outcome=Section(Outcome, "name event is_family_given", family=FAMILY),
-    regressors=Section(Regressors, "formula linear", design=DESIGN),
+    regressors=Section(
+        Regressors, "formula linear chooses_smooths hidden", design=DESIGN, smooths=each(SMOOTH)
+    ),
     identification=Section(
         Identification,
         "estimable may_separate",
@@ -124,7 +129,13 @@ ROWS = Section(
 ESTIMATE = Section(Estimate, "values root df")
 MEAN = Section(
     MeanFunction,
-    "coefficients center linear offset_center effects",
+    "coefficients center linear offset_center effects reach levels_off",
+    curves=each(
+        Coding(
+            lambda fitted: CURVE.write(fitted[0]) | {"coefficients": fitted[1], "mean": fitted[2]},
+            lambda saved: (CURVE.read(saved), saved["coefficients"], saved["mean"]),
+        )
+    ),
     link=Section(Spline, "knots values curvatures unit"),
     family=FAMILY,
     fields={"link": "spline"},
@@ -134,7 +145,9 @@ OPTIMUM = Section(Optimum, "columns levels", mean=MEAN, shape=Section(Shape, "df
 LOCAL = Section(
     RowState,
     "",
-    settings=Section(Settings, "targets keep select link_df monotone", unsaved="workers"),
+    settings=Section(
+        Settings, "targets keep select link_df monotone", unsaved="workers smooths chooses_smooths"
+    ),
     optimum=OPTIMUM,
     resampling=Section(Resampling, "draws seed"),
     unsaved="inputs",
@@ -200,4 +213,5 @@ def read_fit(saved: Saved, data: ModelData) -> Fit:
     if (local := saved.get("local")) is None:
         return fit
     inputs = data.inputs(fit.mean.family, COVARIANCE.read(local["covariance"]))
+    inputs = inputs.with_curves([curve for curve, _, _ in fit.mean.curves])
     return replace(fit, state=LOCAL.read(local, inputs=inputs))

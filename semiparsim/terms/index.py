@@ -1,5 +1,6 @@
 """The index and its link: ``m(x'b)``, with m a penalised natural cubic spline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,7 +11,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.scale import TAIL_SHARE, Spreads
-from semiparsim.terms.term import Penalty, Term
+from semiparsim.terms.term import Block, Penalty, Term
 
 MOST_KNOTS = 16
 # On coefficients of standardised columns, where a free fit can run off: a prior deviation of about 3.
@@ -43,6 +44,7 @@ class Index(Term):
     shape: Shape
     loss: Loss
     is_held: bool = False  # whether the direction is given, so that only the link has parameters
+    blocks: Sequence[Block] = ()  # among all columns
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -51,6 +53,11 @@ class Index(Term):
     @property
     def _free(self) -> FloatArray:
         return self.x[:, :0] if self.is_held else self.x
+
+    @property
+    def unpenalized(self) -> int:
+        """The number of coefficients that are in no block."""
+        return len(self.coefficients) - sum(len(own) for own, _ in self.blocks)
 
     @property
     def is_straight(self) -> bool:
@@ -111,18 +118,37 @@ class Index(Term):
         return moved
 
     def penalties(self) -> list[Penalty]:
-        found = []
+        found = (
+            []
+            if self.is_held
+            else [self._on_coefficients(np.isin(self.columns, own), factors) for own, factors in self.blocks]
+        )
         if not self.is_straight:
             roughness = self.link.maps[1]
             matrix = np.zeros((len(roughness), self.size))
             matrix[:, : roughness.shape[1]] = roughness
             df = None if self.shape.df is None else self.shape.df - 2
-            found.append(Penalty(matrix, roughness @ self.link.values, df=df, most_level=self._most_level))
+            # A direction with many free columns turns towards any wiggle that the link is allowed.
+            caution = 1.5 + self.unpenalized / 20
+            found.append(Penalty(matrix, roughness @ self.link.values, None, df, self._most_level, caution))
         if self.shape.ridge:
-            matrix = np.eye(len(self.coefficients), self.size, len(self.link.knots))
-            matrix += np.outer(self.coefficients, np.concatenate(self.scale_gradient(self._free)))
-            found.append(Penalty(matrix, self.coefficients, level=self.shape.ridge))
+            everything = np.ones(len(self.columns), dtype=bool)
+            found.append(
+                replace(self._on_coefficients(everything, np.ones(len(self.columns))), level=self.shape.ridge)
+            )
         return found
+
+    def _on_coefficients(self, chosen: BoolArray, factors: FloatArray) -> Penalty:
+        """A ridge on the `chosen` coefficients, on the outcome scale, so that the link cannot undo it."""
+        values = self.coefficients[chosen] * factors
+        matrix = np.outer(values, self._own_scale_gradient)
+        if not self.is_held:
+            matrix[np.arange(len(values)), len(self.link.knots) + np.flatnonzero(chosen)] += factors
+        return Penalty(matrix, values)
+
+    @cached_property
+    def _own_scale_gradient(self) -> FloatArray:
+        return np.concatenate(self.scale_gradient(self._free))
 
     def gauge(self) -> FloatArray | None:
         """A line keeps its slope. Otherwise the index keeps its spread, which the link could undo."""
@@ -195,7 +221,7 @@ class Index(Term):
 
         A faint curve is thus partly fitted and not tested away, while pure noise keeps a straight link.
         """
-        signal = (self.spreads.squares[1] - len(self.coefficients) * noise) / self.spreads.masses.sum()
+        signal = (self.spreads.squares[1] - self.unpenalized * noise) / self.spreads.masses.sum()
         return noise / (_LEAST_ROUGHNESS**2 * signal) if signal > 0 else np.inf
 
     def _placed_knots(self) -> FloatArray | None:
@@ -207,10 +233,10 @@ class Index(Term):
             return None
         n, used = len(self.x), self.coefficients != 0
         ordered, levels = self._distribution
-        count = min(MOST_KNOTS, n // 16 + 4, (n - used.sum()) // 5)
+        count = min(MOST_KNOTS, n // 16 + 4, (n - min(used.sum(), self.unpenalized)) // 5)
         if self.discrete[used].all():  # its few values must pin down both the direction and the link
             cells = 1 + np.count_nonzero(np.diff(ordered) > 1e-9 * (ordered[-1] - ordered[0]))
-            count = min(count, cells if used.sum() == 1 else (cells - used.sum()) // 2)
+            count = min(count, int(cells if used.sum() == 1 else (cells - used.sum()) // 2))
         if count < 3:
             return None
         even = np.linspace(0, 1, max(count, int(self.shape.df or 0) + 2))

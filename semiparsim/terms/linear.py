@@ -1,10 +1,13 @@
 """Columns that enter the predictor outside the link."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from semiparsim._typing import FloatArray
-from semiparsim.terms.term import Term
+from semiparsim.terms.term import Block, Penalty, Term
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class Linear(Term):
 
     z: FloatArray
     coefficients: FloatArray
+    blocks: Sequence[Block] = ()  # among the columns of z
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -24,6 +28,10 @@ class Linear(Term):
 
     def linearize(self, out: FloatArray) -> None:
         out[:] = self.z
+
+    def penalties(self) -> list[Penalty]:
+        matrices = [np.eye(self.size)[own] * factors[:, None] for own, factors in self.blocks]
+        return [Penalty(matrix, matrix @ self.coefficients) for matrix in matrices]
 
     def moved(self, step: FloatArray) -> Self:
         return replace(self, coefficients=self.coefficients + step)

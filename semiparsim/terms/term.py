@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
 from semiparsim.stats.absorption import Projector
 
 
@@ -20,6 +20,10 @@ class Penalty:
     level: float | None = None  # None lets the data choose
     df: float | None = None  # the degrees of freedom to leave, if the user has fixed them
     most_level: Callable[[float], float] = lambda noise: np.inf  # the data's choice stops here
+    caution: float = 1.2  # the factor on the noise's variance, when the data choose
+
+
+Block = tuple[IntArray, FloatArray]  # columns that share a ridge penalty, and each one's factor in it
 
 
 class Term(ABC):

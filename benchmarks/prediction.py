@@ -1,0 +1,76 @@
+"""Out-of-sample R-squared on real regressions, beside the GLM, boosted trees and interpret's EBM."""
+
+import time
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold
+
+from benchmarks.public_data import FURTHER, POPULATIONS, SMALLER, Regression
+from benchmarks.report import make_parser, write_table
+from semiparsim import SingleIndexModel
+
+MOST_ROWS = 5000
+Fitter = Callable[[np.ndarray, np.ndarray, Any], Any]
+
+
+def boosted_machine(x: np.ndarray, y: np.ndarray, family: Any) -> Any:
+    from interpret.glassbox import ExplainableBoostingRegressor
+
+    return ExplainableBoostingRegressor(outer_bags=2, n_jobs=1).fit(x, y)
+
+
+FITTERS: dict[str, Fitter] = {
+    "GLM": lambda x, y, family: SingleIndexModel(y, x, family=family).fit(link_df=2),
+    "default": lambda x, y, family: SingleIndexModel(y, x, family=family).fit(),
+    "smooth=True": lambda x, y, family: SingleIndexModel(y, x, family=family, smooth=True).fit(),
+    "trees": lambda x, y, _: HistGradientBoostingRegressor(
+        learning_rate=0.07, max_leaf_nodes=12, random_state=0
+    ).fit(x, y),
+    **({"EBM": boosted_machine} if find_spec("interpret") else {}),
+}
+
+
+def scores(regression: Regression, fitters: list[str]) -> dict[str, float]:
+    """R-squared over five folds, and the seconds for a fit. Squares are left out of the formula."""
+    formula = " + ".join(term for term in regression.formula.split(" + ") if "**2" not in term)
+    model = SingleIndexModel.from_formula(formula, regression.data(), family=regression.family)
+    rows = np.random.default_rng(0).permutation(len(model.endog))[:MOST_ROWS]
+    x, y, found = model.exog[rows], model.endog[rows], {}
+    for name in fitters:
+        predicted, start = np.empty(len(y)), time.process_time()
+        for train, test in KFold(5).split(x):
+            predicted[test] = FITTERS[name](x[train], y[train], regression.family).predict(x[test])
+        found |= {name: r2_score(y, predicted), f"{name}, s": (time.process_time() - start) / 5}
+    return found
+
+
+def main() -> None:
+    regressions = POPULATIONS | SMALLER | FURTHER
+    parser = make_parser(__doc__)
+    parser.add_argument("--data", nargs="+", default=list(regressions))
+    parser.add_argument("--fitters", nargs="+", default=list(FITTERS), choices=list(FITTERS))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    SingleIndexModel(np.arange(99.0) % 7, np.random.default_rng(0).normal(size=(99, 30))).fit()  # compiles
+    table = pd.DataFrame({name: scores(regressions[name], options.fitters) for name in options.data}).T
+    seconds = table.filter(like=", s").median().set_axis(options.fitters)
+    table = table[options.fitters]
+    table.loc["mean"], table.loc["median"], table.loc["median seconds"] = (
+        table.mean(),
+        table.median(),
+        seconds,
+    )
+    note = f"Five folds of at most {MOST_ROWS:,} rows, on one core."
+    packages = ["scikit-learn"] + ["interpret-core"] * ("EBM" in options.fitters)
+    write_table(table.reset_index(names="data"), options.out, "prediction", note=note, packages=packages)
+
+
+if __name__ == "__main__":
+    main()
