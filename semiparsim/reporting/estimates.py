@@ -38,7 +38,8 @@ def estimates_summary(
     notes = list(description.notes)
     if len(frame) < out_of:
         chosen = "selected or most significant" if description.selected else "most significant"
-        notes.insert(0, f"Showing {len(frame):,} of {out_of:,} rows, the {chosen}; summary_frame() has all.")
+        shown = f"Showing {len(frame):,} of {out_of:,} rows, the {chosen}, with large factors last"
+        notes.insert(0, f"{shown}; summary_frame() has all.")
     return TextSummary(title or description.title, description.facts, header, rows, notes)
 
 

@@ -1,5 +1,6 @@
 """Pictures of a fit. matplotlib is imported only when one is drawn."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,15 +18,17 @@ if TYPE_CHECKING:
 _BINS = 25
 _ROWS_PER_BIN = 8
 _RUG_MARKS = 400
-_LABEL_LENGTH = 40
+_LABEL_LENGTH, _OWN_LABEL_LENGTH = 40, 100  # in the caller's axes, and in a figure that can widen
+_AXIS_LINE = 45
+_PLOT_INCHES = 4.6  # beside the names
 PLOTTED_ROWS = 30
 _BALANCED = 0.1  # the customary limit for a standardised difference
 
 
-def plain_label(name: str) -> str:
+def plain_label(name: str, length: int = _LABEL_LENGTH) -> str:
     """`name`, shortened in the middle if it would crowd out the plot, and safe for matplotlib."""
-    half = _LABEL_LENGTH // 2
-    return for_plot(name if len(name) <= _LABEL_LENGTH else f"{name[: half - 1]}…{name[-half:]}")
+    half = length // 2
+    return for_plot(name if len(name) <= length else f"{name[: half - 1]}…{name[-half:]}")
 
 
 def draw_link(ax: "Axes", grid: FloatArray, curve: FloatArray, band: FloatArray | None, alpha: float) -> None:
@@ -59,9 +62,9 @@ def draw_estimates(ax: "Axes | None", table: pd.DataFrame, label: str, out_of: i
     ax, places = _named_rows(ax, table.index), np.arange(len(table))
     ax.hlines(places, table.iloc[:, -2], table.iloc[:, -1], color="C0")
     ax.plot(table["coef"].to_numpy(), places, "o", color="C0", markersize=4)
-    ax.set_xlabel(for_plot(label))
+    ax.set_xlabel(for_plot(textwrap.fill(label, _AXIS_LINE)))
     if len(table) < out_of:
-        ax.set_title(f"The {len(table)} most significant of {out_of:,}")
+        ax.set_title(f"{len(table)} of {out_of:,} rows")
     return figure_of(ax)
 
 
@@ -108,8 +111,13 @@ def draw_balance(ax: "Axes | None", table: pd.DataFrame) -> "Figure":
 
 
 def _named_rows(ax: "Axes | None", names: pd.Index) -> "Axes":
-    ax = axes_or_new(ax, height=1.5 + 0.24 * min(len(names), 60))
+    is_own, ax = ax is None, axes_or_new(ax, height=1.7 + 0.24 * min(len(names), 60))
     ax.axvline(0, color="0.6", linewidth=0.8)
-    ax.set_yticks(np.arange(len(names)), [plain_label(str(name)) for name in names])
+    length = _OWN_LABEL_LENGTH if is_own else _LABEL_LENGTH
+    ax.set_yticks(np.arange(len(names)), [plain_label(str(name), length) for name in names])
+    if is_own:
+        figure = figure_of(ax)
+        widest = max((label.get_window_extent().width for label in ax.get_yticklabels()), default=0)
+        figure.set_figwidth(max(figure.get_figwidth(), _PLOT_INCHES + widest / figure.dpi))
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
     return ax

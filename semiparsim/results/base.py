@@ -15,10 +15,12 @@ from semiparsim.inference.bootstrap import DRAWS, Bootstrap
 from semiparsim.inference.distribution import check_level, intervals
 from semiparsim.limits import require_memory
 from semiparsim.reporting.estimates import Description, estimates_summary
-from semiparsim.reporting.plots import draw_estimates
+from semiparsim.reporting.maketables import register_with_maketables
+from semiparsim.reporting.plots import PLOTTED_ROWS, draw_estimates
 from semiparsim.reporting.stargazer import register_with_stargazer
 from semiparsim.reporting.summary import TextSummary
 from semiparsim.results.hypotheses import read_hypothesis
+from semiparsim.results.plugin import MaketablesPlugin
 from semiparsim.results.saved import pack
 from semiparsim.results.table import EstimateTable, labelled
 from semiparsim.results.testing import HypothesisTests
@@ -28,10 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PLOTTED_ROWS = 30
 
-
-class BaseResults(HypothesisTests, ResultsWrapper, ABC):
+class BaseResults(HypothesisTests, MaketablesPlugin, ResultsWrapper, ABC):
     """Jointly normal estimates. Every attribute is a fresh copy, so changing one changes nothing else."""
 
     # stargazer recognises results by the base class. Nothing is wrapped, so its forwarding is undone.
@@ -65,6 +65,8 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
     @property
     def pvalues(self) -> Any:
         """The two-sided p-values against zero."""
+        # maketables reads these first, and may have been imported after the fit.
+        register_with_maketables(BaseResults)
         return labelled(self._table.pvalues, self._table.labels)
 
     def conf_int(
@@ -142,7 +144,8 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         xname : list of str, optional
             Replaces the names of the rows; one for each of `params`.
         max_rows : int or None
-            A longer table is cut to its selected and most significant rows. None shows all.
+            A longer table is cut to its selected and most significant rows, with the levels of large
+            factors last. None shows all.
 
         Returns
         -------
@@ -164,18 +167,26 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         return estimates_summary(frame, description, alpha, title, out_of=size)
 
     def plot_coefficients(
-        self, cols: Any = None, *, alpha: float = 0.05, simultaneous: bool = False, ax: "Axes | None" = None
+        self,
+        cols: Any = None,
+        *,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+        per_sd: bool = False,
+        ax: "Axes | None" = None,
     ) -> "Figure":
         """Plot estimates with their confidence intervals.
 
         Parameters
         ----------
         cols : names, terms or positions, optional
-            The rows to show. The default is all, or the 30 most significant if there are more.
+            The rows to show. The default is all, or 30 that are chosen as in `summary`.
         alpha : float
             One less the confidence level.
         simultaneous : bool
             Show intervals that cover all of `cols` at once, shown or not.
+        per_sd : bool
+            Multiply each slope by its variable's standard deviation. Dummies stay as they are.
         ax : matplotlib.axes.Axes, optional
             Where to draw. The default is a new figure.
 
@@ -185,10 +196,13 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
         """
         rows = self._table.rows(cols)
         frame = self._frame(rows, alpha, simultaneous)
+        if per_sd:
+            frame = frame.mul(self._spreads()[rows], axis=0)
         if cols is None:
-            frame = frame.iloc[self._table.strongest(_PLOTTED_ROWS)]
+            frame = frame.iloc[self._table.strongest(PLOTTED_ROWS)]
         kind = "simultaneous intervals" if simultaneous else "intervals"
-        label = f"{self._describe().quantity}, with {100 * (1 - alpha):g}% {kind}"
+        quantity = self._describe().quantity + " per standard deviation" * per_sd
+        label = f"{quantity}, with {100 * (1 - alpha):g}% {kind}"
         return draw_estimates(ax, frame, label, out_of=len(rows))
 
     def save(self, fname: Any, remove_data: bool = False) -> None:
@@ -218,6 +232,10 @@ class BaseResults(HypothesisTests, ResultsWrapper, ABC):
     @abstractmethod
     def _describe(self) -> Description:
         """The words around the table."""
+
+    @abstractmethod
+    def _spreads(self) -> FloatArray:
+        """The standard deviation of each slope's variable, and 1 for the other rows."""
 
     @abstractmethod
     def _state(self) -> tuple[str, dict[str, Any]]:

@@ -28,12 +28,10 @@ def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients)
     facts = [
         *model_facts(record, data),
         ("Scale", record.scale if isinstance(record.scale, str) else scale),
-        ("Pilot", record.pilot_name),
-        ("Errors assume", "sparsity" if diagnostics.assumes_sparsity else "no sparsity"),
-        *sample_facts(record, data),
         ("Selected columns", f"{len(support):,} of {len(data.names):,}"),
-        ("Link df", f"{diagnostics.link_df:.1f}"),
-        *within_facts(record, data),
+        *sample_facts(record, data),
+        ("Errors assume", "sparsity" if diagnostics.assumes_sparsity else "no sparsity"),
+        *fit_facts(record, data),
         ("Converged", "yes" if diagnostics.converged else "NO"),
     ]
     notes = [
@@ -64,26 +62,35 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     ]
 
 
-def within_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
-    """The within R-squared, if there are fixed effects and all are absorbed."""
-    is_within = 0 < len(data.absorbed) == len(data.fixed_effects)
-    return [("Within R-squared", f"{record.fit.diagnostics.rsquared_within:.3f}")] * is_within
+def fit_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
+    """How well it fits. The within R-squared needs fixed effects that are all absorbed."""
+    found, is_within = record.fit.diagnostics, 0 < len(data.absorbed) == len(data.fixed_effects)
+    return [
+        ("Link df", f"{found.link_df:.1f}"),
+        *[("R-squared", f"{found.rsquared:.3f}")] * (not np.isnan(found.rsquared)),
+        *[("Within R-squared", f"{found.rsquared_within:.3f}")] * is_within,
+        *[("Deviance", f"{found.deviance:.6g}")] * (not np.isnan(found.deviance)),
+    ]
 
 
 def table_rows(record: FitRecord, data: ModelData) -> dict[str, str]:
-    """What a table of several models should say of this one's fixed effects."""
+    """What a table of several models should say of this one. It finds the R-squared by itself."""
     rows = {
         f"{each.name} effects": "fixed" if each.means is None else "random" for each in data.fixed_effects
     }
-    return rows | dict(within_facts(record, data))
+    return rows | {name: text for name, text in fit_facts(record, data) if name != "R-squared"}
 
 
 def sample_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     """What it was fitted to."""
+    is_named = record.covariance.kind != "DK" and 0 < len(record.cluster_columns) == len(
+        record.covariance.clusters
+    )
     return [
         ("No. Observations", f"{data.nobs}" + (" (weighted)" if data.counts.weighted else "")),
         ("Rows dropped", f"{sum(data.counts.dropped.values())}"),
         ("Covariance Type", _covariance_name(record.covariance)),
+        *[("Clustered by", "+".join(sorted(record.cluster_columns)))] * is_named,
     ]
 
 

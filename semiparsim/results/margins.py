@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, NewData
 from semiparsim.data.changes import EffectPlan, plan_effects, plan_predictions
 from semiparsim.effects.average import AverageEffects, AverageOf
 from semiparsim.exceptions import check_choice, listing
 from semiparsim.fitting.state import Quantities, RowState
 from semiparsim.formula.variables import Steps
+from semiparsim.frames.convert import as_floats
 from semiparsim.identification.coefficients import Evidence
 from semiparsim.identification.effects import effect_reasons
 from semiparsim.identification.reasons import Reason, notes_on
@@ -24,6 +26,7 @@ from semiparsim.results.describe import df_notes, model_facts, sample_facts, tro
 from semiparsim.results.record import FitRecord
 from semiparsim.results.saved import write_effects
 from semiparsim.results.table import EstimateTable, placed
+from semiparsim.stats.moments import standardize
 
 _METHODS = {
     "dydx": "marginal effect on",
@@ -58,6 +61,8 @@ class MarginalEffects(BaseResults):
         self._description, self._labels, self._outcome, self.nobs = description, labels, outcome, nobs
         self.model = SimpleNamespace(endog_names=outcome, exog_names=list(table.names))
 
+    _deviations: FloatArray | None = None  # for per_sd, which a saved file cannot give
+
     margeff = BaseResults.params
     margeff_se = BaseResults.bse
 
@@ -68,6 +73,13 @@ class MarginalEffects(BaseResults):
 
     def _describe(self) -> Description:
         return self._description
+
+    def _spreads(self) -> FloatArray:
+        if self._deviations is None:
+            raise ValueError(
+                "per_sd needs slopes from get_margeff() with method 'dydx' or 'eydx', not yet saved."
+            )
+        return self._deviations
 
     def _state(self) -> tuple[str, dict[str, Any]]:
         parts = {"labels": self._labels, "outcome": self._outcome, "nobs": self.nobs}
@@ -82,6 +94,12 @@ class AveragePredictions(MarginalEffects):
 
     predicted_mean = predicted = BaseResults.params
     se_mean = se = BaseResults.bse
+
+
+def spreads(columns: FloatArray, weights: FloatArray) -> FloatArray:
+    """Each column's standard deviation, or 1 if it has only two values."""
+    is_dummy = ((columns == columns.min(axis=0)) | (columns == columns.max(axis=0))).all(axis=0)
+    return np.where(is_dummy, 1, standardize(columns, weights).scale)
 
 
 def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
@@ -132,7 +150,9 @@ def marginal_effects(
     quantity = f"Average {_METHODS[method]} {outcome}"
     words = "Single-Index Marginal Effects", quantity, f"{method[:2]}/{method[2:]}"
     description = _described(words, notes, table, reasons, record, data)
-    return MarginalEffects(table, description, plan.labels, outcome, data.nobs)
+    effects = MarginalEffects(table, description, plan.labels, outcome, data.nobs)
+    effects._deviations = None if steps.is_relative else _slope_spreads(plan, data)
+    return effects
 
 
 def average_predictions(
@@ -209,6 +229,20 @@ def _described(
         notes.append(f"Each row keeps {' and '.join(held)}.")
     notes += notes_on({table.names[row]: why for row, why in reasons.items()})
     return Description(*words, [*model_facts(record, data), *sample_facts(record, data)], notes)
+
+
+def _slope_spreads(plan: EffectPlan, data: ModelData) -> FloatArray:
+    """Of each row's variable; 1 for a change of level, and NaN for a term with no values of its own."""
+    terms, weights = plan.labels["term"], data.sample.weights
+    exog, table = data.observed.exog, data.observed.table
+    slopes = set(terms[~plan.discrete])
+    own = {name: j for j, name in enumerate(data.names) if name in slopes}
+    found = dict(zip(own, spreads(exog[:, list(own.values())], weights), strict=True))
+    for name in slopes - own.keys():
+        if name in table and np.ndim(table[name]) == 1:
+            values = as_floats(table[name]).to_numpy()
+            found[name] = spreads(values[np.isfinite(values), None], weights[np.isfinite(values)])[0]
+    return np.where(plan.discrete, 1, terms.map(found).to_numpy(float))
 
 
 def _where(at: Any) -> str:

@@ -27,7 +27,7 @@ from semiparsim.results.coefficients import on_scale
 from semiparsim.results.curves import plot_prediction
 from semiparsim.results.describe import describe_fit, table_rows, weak_scale_notes
 from semiparsim.results.link import ScaledLink
-from semiparsim.results.margins import MarginalEffects, average_predictions, marginal_effects
+from semiparsim.results.margins import MarginalEffects, average_predictions, marginal_effects, spreads
 from semiparsim.results.pilot import unit_direction
 from semiparsim.results.prediction import Prediction
 from semiparsim.results.record import FitRecord
@@ -92,6 +92,22 @@ class SingleIndexResults(BaseResults):
     def link_df(self) -> float:
         """The link's effective degrees of freedom, with its intercept: 2 for a line."""
         return float(self._record.fit.diagnostics.link_df)
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the outcome's weighted variance that `fittedvalues` explain, in every family."""
+        return float(self._record.fit.diagnostics.rsquared)
+
+    @property
+    def deviance(self) -> float:
+        """The family's deviance, as in statsmodels' GLM, with any weights scaled to a mean of 1."""
+        return float(self._record.fit.diagnostics.deviance)
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """How the search went: the ``pilot``, the ``start`` that won, and whether it ``converged``."""
+        start = self._record.fit.diagnostics.start
+        return {"pilot": self._record.pilot_name, "start": start, "converged": self.converged}
 
     @property
     def method(self) -> str:
@@ -164,7 +180,7 @@ class SingleIndexResults(BaseResults):
 
     @property
     def default_model_infos(self) -> dict[str, Any]:
-        """The rows that statsmodels' ``summary_col`` adds: the fixed effects, and the within R-squared."""
+        """The rows that statsmodels' ``summary_col`` adds: the fixed effects, and measures of fit."""
         return {
             name: lambda _, text=text: text for name, text in table_rows(self._record, self._data).items()
         }
@@ -405,6 +421,10 @@ class SingleIndexResults(BaseResults):
 
     def _describe(self) -> Description:
         return describe_fit(self._record, self._data, self._coefficients)
+
+    def _spreads(self) -> FloatArray:
+        data = self._rows("per_sd")
+        return spreads(data.observed.exog[:, self._record.targets], data.sample.weights)
 
     def _state(self) -> tuple[str, dict[str, Any]]:
         return "fit", write_results(self._data, self._record)

@@ -13,6 +13,8 @@ from semiparsim.frames.selector import Selector
 from semiparsim.inference.distribution import studentize, two_sided_pvalues
 from semiparsim.inference.influence import Estimate
 
+_MANY_LEVELS = 10
+
 
 @dataclass(frozen=True)
 class EstimateTable:
@@ -55,9 +57,18 @@ class EstimateTable:
         return rows
 
     def strongest(self, count: int, first: Iterable[int] = ()) -> IntArray:
-        """The `count` most significant rows, in their own order. Rows in `first` take precedence."""
-        later = ~np.isin(np.arange(len(self.names)), list(first))
-        return np.sort(np.lexsort((-np.abs(self.statistics), later))[:count])
+        """The `count` most significant rows, in their own order.
+
+        Rows in `first` take precedence, and the levels of large factors come after all other rows.
+        """
+        later, crowd = (
+            ~np.isin(np.arange(len(self.names)), list(first)),
+            np.zeros(len(self.names), dtype=bool),
+        )
+        least = min(map(len, self.terms.values()), default=0)
+        for rows in self.terms.values():
+            crowd[rows] = len(rows) > _MANY_LEVELS * least
+        return np.sort(np.lexsort((-np.abs(self.statistics), later, crowd))[:count])
 
     def index(self, rows: IntArray) -> pd.Index:
         """The labels of `rows` in a data frame."""

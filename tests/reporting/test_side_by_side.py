@@ -35,5 +35,5 @@ def test_a_fit_with_targets_does_not_change_the_next(model):
     first = model.fit(targets=["x1"])
     fits = {"x1": first, "x2": first.model.fit(targets=["x2"]), "x1x2": first.model.fit()}
     for names, results in fits.items():
-        assert "".join(summary_col([results], include_r2=False).tables[0].index) == names
+        assert "".join(summary_col([results], include_r2=False).tables[0].index) == f"{names}Link dfDeviance"
     assert fits["x1x2"].model.data.ynames == "y"

@@ -117,7 +117,6 @@ def test_the_summary_says_how_the_fit_was_made(frame):
         "Binomial (logit)",
         "Method: refined",
         "Scale: outcome",
-        "Pilot: Lasso",
         "Errors assume: no sparsity",
     ]
     facts += [
@@ -128,6 +127,7 @@ def test_the_summary_says_how_the_fit_was_made(frame):
         "Selected columns",
     ]
     assert [fact for fact in facts if fact not in words(fit)] == []
+    assert fit.diagnostics == {"pilot": "Lasso", "start": "linear", "converged": True}
 
 
 def test_the_link_plot_draws_the_link_on_the_current_scale(frame):

@@ -18,7 +18,7 @@ CASES = {
     for path in sorted((Path(__file__).parents[1] / "reference").glob("format*-cases.xz"))
     for name, case in pickle.loads(lzma.decompress(path.read_bytes())).items()
 }
-FACTS = "Dep. Variable|Family|Method|Scale|Pilot|No. Observations|Rows dropped|Covariance Type"
+FACTS = "Dep. Variable|Family|Method|Scale|No. Observations|Rows dropped|Covariance Type"
 FACTS += "|Selected columns|Link df|Converged"
 
 
