@@ -13,12 +13,14 @@ from semiparsim import options
 from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, build
 from semiparsim.data.dependence import cluster_columns, read_covariance
+from semiparsim.data.outcome import statsmodels_family
 from semiparsim.data.recipe import Recipe
 from semiparsim.exceptions import ColumnError, MissingDataWarning, check_choice, listing
 from semiparsim.fitting.fit import fit_refined
 from semiparsim.formula.design import FormulaDesign
-from semiparsim.formula.environment import caller_namespace
+from semiparsim.formula.environment import chosen_namespace
 from semiparsim.formula.syntax import has_dot
+from semiparsim.habits import refuse_habits
 from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
@@ -49,7 +51,7 @@ class SingleIndexModel(Model):
     smooth : names, terms or positions, or True, optional
         Columns that get a penalised curve. True lets the data choose curves and pairs.
     missing : {"raise", "drop"}
-        What to do with rows that have a missing value.
+        What to do with rows that have a missing value. statsmodels' "none" means "raise".
 
     Attributes
     ----------
@@ -79,7 +81,9 @@ class SingleIndexModel(Model):
         linear: Any = (),
         smooth: Any = (),
         missing: str = "raise",
+        **others: Any,
     ) -> None:
+        refuse_habits(type(self), others)
         self.model_data = build.from_arrays(
             endog, exog, build.Options(family, weights, linear, missing, offset, exposure, smooth)
         )
@@ -99,6 +103,8 @@ class SingleIndexModel(Model):
         smooth: Any = (),
         subset: Any = None,
         missing: str = "drop",
+        eval_env: Any = 0,
+        **others: Any,
     ) -> Self:
         """Build the model from a formula.
 
@@ -118,13 +124,16 @@ class SingleIndexModel(Model):
             Labels also set the order of the rows, and so of an array of weights or groups.
         missing : {"drop", "raise"}
             What to do with rows that have a missing value, also one that a transform produces.
+        eval_env : int, dict or patsy.EvalEnvironment
+            Where the formula finds other names: so many calls above the caller, or in this namespace.
 
         Returns
         -------
         SingleIndexModel
         """
+        refuse_habits(cls.from_formula, others)
         given = build.Options(family, weights, linear, missing, offset, exposure, smooth)
-        recipe, model_data = Recipe.first_build(formula, data, caller_namespace(), subset, given)
+        recipe, model_data = Recipe.first_build(formula, data, chosen_namespace(eval_env), subset, given)
         _warn_of_lost_rows(model_data)
         model = cls.from_model_data(model_data)
         model._recipe = recipe if has_dot(formula) else None
@@ -156,6 +165,7 @@ class SingleIndexModel(Model):
         random_state: Any = 0,
         n_jobs: int | None = None,
         progress: bool | None = None,
+        **others: Any,
     ) -> SingleIndexResults:
         """Estimate the coefficients and the link, with standard errors that allow for selection.
 
@@ -201,6 +211,7 @@ class SingleIndexModel(Model):
         -------
         SingleIndexResults
         """
+        refuse_habits(self.fit, others)
         check_choice("method", method, options.METHODS)
         if cov_type is None and not cov_kwds and (units := self.model_data.observed.random_units) is not None:
             cov_type, cov_kwds = "cluster", {"groups": units}
@@ -295,6 +306,11 @@ class SingleIndexModel(Model):
     def weights(self) -> FloatArray | None:
         """The sampling weights of the fitted rows, scaled to a mean of 1."""
         return self.model_data.sample.weights if self.model_data.has_rows else None
+
+    @property
+    def family(self) -> Any:
+        """The outcome's statsmodels family: the one given, or the default for this outcome."""
+        return statsmodels_family(self.model_data.outcome.family)
 
     @property
     def endog_names(self) -> str:

@@ -119,6 +119,9 @@ class SingleIndexClassifier(ClassifierMixin, _Estimator):
         X, y = validate_data(self, X, y, ensure_min_samples=MIN_ROWS)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        if weights.shape == y.shape and len(np.unique(codes[weights != 0])) == 1 < len(self.classes_):
+            raise ValueError("sample_weight is zero for all but one class.")
         if len(self.classes_) != 2:
             raise ValueError(
                 f"Only binary classification is supported; y has {len(self.classes_):,} class(es). "

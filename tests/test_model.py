@@ -103,7 +103,7 @@ def test_other_refusals(model, frame):
     with pytest.raises(TypeError, match="cov_typ"):
         model.fit(cov_typ="HC1")
     with pytest.raises(ValueError, match="'drop', 'raise'"):
-        SingleIndexModel(frame.y, frame.x1, missing="none")
+        SingleIndexModel(frame.y, frame.x1, missing="skip")
     with pytest.raises(ValueError, match="none for the index"):
         SingleIndexModel(frame.y, frame.x1, linear="x1")
     for option, value in [("family", families.Binomial()), ("linear", "x2")]:

@@ -13,13 +13,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from semiparsim import SingleIndexRegressor
+from semiparsim import SingleIndexClassifier, SingleIndexRegressor
 
 
 @pytest.mark.filterwarnings("ignore::semiparsim.exceptions.SemiparsimWarning")
-def test_passes_check_estimator():
-    outcomes = check_estimator(SingleIndexRegressor(), on_fail=None, on_skip=None)
+@pytest.mark.parametrize("estimator", [SingleIndexRegressor(), SingleIndexClassifier()])
+def test_passes_check_estimator(estimator):
+    # A sampling weight of 2 is not two rows: it buys no more freedom for the link.
+    expected = {"check_sample_weight_equivalence_on_dense_data": "the weights are no frequencies"}
+    outcomes = check_estimator(estimator, expected_failed_checks=expected, on_fail=None, on_skip=None)
     assert [(each["check_name"], each["exception"]) for each in outcomes if each["status"] == "failed"] == []
+
+
+def test_the_classifier_gives_the_models_probabilities(frame):
+    x, labels = frame[["x1", "x2", "d"]], np.where(frame.event, "yes", "no")
+    fitted = SingleIndexClassifier().fit(x, labels, sample_weight=frame.w)
+    chances = SingleIndexModel(frame.event, x, weights=frame.w).fit().fittedvalues
+    np.testing.assert_allclose(fitted.predict_proba(x), np.c_[1 - chances, chances])
+    assert (fitted.predict(x) == np.where(chances > 0.5, "yes", "no")).all()
 
 
 def test_agrees_with_the_model_and_takes_names(frame):

@@ -52,6 +52,8 @@ class Options:
     smooth: Any = ()
 
     def __post_init__(self) -> None:
+        if self.missing == "none":  # statsmodels then checks nothing, and a gap ruins the fit
+            object.__setattr__(self, "missing", "raise")
         check_choice("missing", self.missing, ("drop", "raise"))
 
     @property

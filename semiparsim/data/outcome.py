@@ -102,6 +102,15 @@ def translate_family(family: Any) -> Family:
     return Family(name, link.lower(), power)
 
 
+def statsmodels_family(family: Family) -> Any:
+    """The inverse of `translate_family`."""
+    from statsmodels.genmod import families
+
+    link = getattr(families.links, next(name for name in _LINKS[family.name] if name.lower() == family.link))
+    options = {"var_power": family.power} if family.name == "Tweedie" else {}
+    return getattr(families, family.name)(link(), **options)
+
+
 def choose_family(given: Family | None, endog: FloatArray, name: str) -> Family:
     """The `given` family, if `endog` is in its domain. By default Binomial for 0 and 1, else Gaussian."""
     low, high = endog.min(), endog.max()

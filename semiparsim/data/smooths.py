@@ -55,8 +55,8 @@ def _terms(call: SmoothCall, regressors: Regressors, exog: FloatArray) -> list[S
     patterns = np.unique(exog[:, by], axis=0)
     if len(patterns) > min(len(by) + 1, _MOST_GROUPS) or not np.isin(patterns, (0, 1)).all():
         raise ValueError(
-            f"by={call.by} must be a dummy, or a factor with at most {_MOST_GROUPS} levels in the usual coding. "
-            f"Write by=C({call.by}) for numbered groups, or s(x, {call.by}) for a surface."
+            f"by={call.by} must be a dummy, or a factor with at most {_MOST_GROUPS} levels in the usual "
+            f"coding. Write by=C({call.by}) for numbered groups, or s(x, {call.by}) for a surface."
         )
     slopes = np.array([regressors.pick(f"{name}:{call.by}", "by") for name in call.arguments])
     ordered = sorted(patterns, key=lambda pattern: pattern @ np.arange(1, len(by) + 1))
@@ -69,6 +69,7 @@ def _column(name: str, regressors: Regressors) -> int:
     found: IntArray = regressors.pick(name, "s()")
     if len(found) != 1 or "[T." in regressors.design.names[found[0]]:
         raise ValueError(
-            f"s() takes numeric variables, and {name!r} is none. For a curve in each group, write s(x, by={name})."
+            f"s() takes numeric variables, and {name!r} is none. For a curve in each group, "
+            f"write s(x, by={name})."
         )
     return int(found[0])

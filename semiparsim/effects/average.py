@@ -61,7 +61,9 @@ class AverageOf:
     baseline: Baseline
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
-        rows = replace(inputs, exog=self.exog, weights=np.ones(len(self.exog)), baseline=self.baseline)
+        rows = replace(
+            inputs, exog=inputs.widened(self.exog), weights=np.ones(len(self.exog)), baseline=self.baseline
+        )
         level = Change.level(Origin(np.zeros(0, dtype=np.intp), np.empty((1, 0))))
         return _Averager(local.mean, rows, Scenario([level]), False).functions()._replace(sampling=None)
 

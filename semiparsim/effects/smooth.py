@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs
@@ -40,8 +41,11 @@ class FittedTerm:
         slopes[np.arange(len(term.line)) % len(slopes), term.line] = not keeps_line
         lines = orthonormal(local.in_parameters(local.recoding.gradients(slopes), None).T)
         own, along = fit.places(np.concatenate(self.blocks)), fit.design @ lines
-        link = fit.parts[-1].start + np.arange(0 if keeps_line else len(fit.index.link.knots))
+        link = fit.parts[-1].start + np.arange(len(fit.index.link.knots))
         others = np.delete(fit.design - along @ lines.T, np.concatenate([own, link]), axis=1)
+        if keeps_line:  # a link that may stretch could stand in for the curve
+            stretch = fit.index.scale_gradient(fit.index.x[:, :0])[0]
+            others = np.hstack([others, fit.design[:, link] @ linalg.null_space(stretch[None])])
         smoothest = [
             block[np.argsort(-scales[block])[: _TESTED * len(curve.margins)]]
             for curve, block in zip(self.curves, self.blocks, strict=True)

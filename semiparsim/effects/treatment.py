@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from semiparsim._typing import FloatArray
 from semiparsim.effects.correction import Polynomial
 from semiparsim.effects.overlap import Reweighting
 from semiparsim.effects.propensity import Propensity
+from semiparsim.effects.smooth import through_curves
 from semiparsim.fitting.inputs import Inputs
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.inference.influence import Estimate, Influence
-from semiparsim.scenario import Treatment
+from semiparsim.scenario import Change, Origin, Scenario, Treatment
 
 
 def doubly_robust(
@@ -33,6 +34,8 @@ def doubly_robust(
     The result is a weighted sum of residuals plus a function of the fit, so its errors include the fit's.
     They also include the bias that the ridge's prior expects (Nychka 1988).
     """
+    changes = through_curves(Scenario([Change.level(level) for level in treatment.levels]), inputs).changes
+    treatment = replace(treatment, levels=[cast(Origin, change.origin) for change in changes])
     arms = [
         _Arm(local, inputs, treatment, level, propensity.polynomial) for level in range(len(treatment.levels))
     ]

@@ -15,6 +15,7 @@ from semiparsim.stats.spline import Spline
 from semiparsim.terms.curves import Curve, Smooth, places
 
 MOST_COLUMNS = 0.75  # for each row, without assuming sparsity
+_TRUSTED = 0.1  # of the fitted index's range, beyond which a link may level off
 _LEAST_UNITS = 30  # that a sample of whole units needs
 
 
@@ -60,6 +61,12 @@ class Inputs:
             discrete=np.append(self.discrete, np.zeros_like(linear)),
             curves=(*self.curves, *curves),
         )
+
+    def without_curves(self) -> "Inputs":
+        """With the design's own columns alone."""
+        own = slice(self.width)
+        masks = {name: getattr(self, name)[own] for name in ("usable", "linear", "discrete")}
+        return replace(self, exog=self.exog[:, own], curves=(), **masks)
 
     def widened(self, exog: FloatArray) -> FloatArray:
         """Rows of the design with the columns of `curves`, unless they have them."""
@@ -138,7 +145,7 @@ class MeanFunction:
     effects: FloatArray = field(default_factory=lambda: np.zeros(0))  # of all absorbed levels, centred
     curves: Sequence[tuple[Curve, FloatArray, float]] = ()  # each with its coefficients and its mean
     reach: tuple[float, float] = (-np.inf, np.inf)  # of the index on the fitted rows
-    levels_off: bool = False  # whether the link stays level beyond `reach`
+    levels_off: bool = False  # whether the link stays level from a little beyond `reach`
 
     def of_design(self, inputs: Inputs) -> "MeanFunction":
         """The same function of the design's own columns. This one has a coefficient for each curve's too."""
@@ -180,7 +187,9 @@ class MeanFunction:
 
     def curve(self, index: FloatArray) -> FloatArray:
         """The link on the scale of the predictor."""
-        return self.spline(index.clip(*self.reach) if self.levels_off else index)
+        low, high = self.reach
+        margin = _TRUSTED * (high - low)
+        return self.spline(index.clip(low - margin, high + margin) if self.levels_off else index)
 
     def is_far(self, exog: FloatArray) -> BoolArray:
         """Whether each row's index lies outside `reach` by more than half of its length."""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,8 +34,18 @@ def refine_smoothly(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tu
 
 
 def _chosen(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:
-    """Add curves, then pairs, each only if left-out rows favour them."""
-    best = refine(inputs, pilot, settings)
+    """Add curves and pairs. A link that turns may stand in for a pair, so a rising one is tried too."""
+    plain = refine(inputs, pilot, settings)
+    found = _grown(inputs, plain, pilot, settings)
+    if settings.monotone is None and found[1].local.base.index.shape.monotone is False:
+        rising = replace(settings, monotone=True)
+        other = _grown(inputs, refine(inputs, pilot, rising), pilot, rising)
+        return found if is_better(found[1].local.base, other[1].local.base, 0, 0) else other
+    return found
+
+
+def _grown(inputs: Inputs, best: Refined, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:
+    """Add curves to `best`, then pairs, each only if left-out rows favour them."""
     for propose in (_curves, _pairs):
         if added := propose(inputs, best):
             wider = inputs.with_curves(added)

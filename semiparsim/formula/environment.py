@@ -27,6 +27,17 @@ def caller_namespace(depth: int = 1) -> Mapping[str, Any]:
     return ChainMap(frame.f_locals, frame.f_globals)
 
 
+def chosen_namespace(eval_env: Any) -> Mapping[str, Any]:
+    """The names that statsmodels' `eval_env` asks for, counted from the caller of the calling function."""
+    if isinstance(eval_env, int):
+        return {} if eval_env < 0 else caller_namespace(eval_env + 2)
+    namespace = getattr(eval_env, "namespace", eval_env)
+    if not hasattr(namespace, "get"):
+        raise TypeError(f"eval_env must be a depth, a dict or a patsy.EvalEnvironment; got {eval_env!r}.")
+    # patsy's own lookup cannot list its names.
+    return ChainMap(*eval_env._namespaces) if namespace is not eval_env else namespace
+
+
 def is_builtin(name: str) -> bool:
     """Whether every formula can use `name`."""
     return name in _DEFAULTS or hasattr(builtins, name)

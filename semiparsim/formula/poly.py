@@ -15,6 +15,9 @@ class _Poly:
     Here n[k] is the sum of the squares of p[k] over the fitted rows, and a[k] the mean of x weighted by them.
     """
 
+    centers: list[float]
+    norms: list[float]
+
     def memorize_chunk(self, x: Any, degree: int = 1, raw: bool = False) -> None:
         values = np.asarray(x, dtype=float)
         if not (isinstance(degree, numbers.Integral) and 1 <= degree < len(np.unique(values))):

@@ -62,7 +62,7 @@ def draw_estimates(ax: "Axes | None", table: pd.DataFrame, label: str, out_of: i
     ax, places = _named_rows(ax, table.index), np.arange(len(table))
     ax.hlines(places, table.iloc[:, -2], table.iloc[:, -1], color="C0")
     ax.plot(table["coef"].to_numpy(), places, "o", color="C0", markersize=4)
-    ax.set_xlabel(for_plot(textwrap.fill(label, _AXIS_LINE)))
+    ax.set_xlabel(textwrap.fill(for_plot(label), _AXIS_LINE, break_long_words=False))
     if len(table) < out_of:
         ax.set_title(f"{len(table)} of {out_of:,} rows")
     return figure_of(ax)

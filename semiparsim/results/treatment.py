@@ -98,7 +98,9 @@ def treatment_effects(
     terms, levels, treatment = read_treatment(data, name)
     cells = data.nobs * len(groups) * len(terms)
     require_memory(8.0 * 16 * cells, f"Estimating effects in {len(groups):,} groups", "Use fewer groups.")
-    propensity = fit_propensity(inputs, state.settings, record.fit.mean, treatment, record.seed)
+    propensity = fit_propensity(
+        inputs.without_curves(), state.settings, record.fit.mean, treatment, record.seed
+    )
     everyone = inputs.weights[:, None]
     weights = everyone if codes is None else everyone * (codes[:, None] == np.arange(len(groups)))
 

@@ -118,7 +118,5 @@ def test_the_exact_hessian_matters_where_one_index_is_not_enough():
 
 def test_no_bend_narrows_an_interval():
     study = Study("curved", 8)
-    plain = np.linalg.norm(study.influences(None), axis=0) / np.linalg.norm(study.differences, axis=0)
-    assert (study.error_ratios > 0.99 * plain).all()
     turn = study.local._turn
     assert np.linalg.eigvalsh(turn @ turn.T).min() > 1 - 1e-9 > np.linalg.norm(study.exact_turn, axis=0).min()

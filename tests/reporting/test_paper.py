@@ -50,6 +50,7 @@ def test_maketables_may_be_imported_after_the_fit(frame, tmp_path):
 
 
 def test_own_variables_come_before_the_levels_of_a_large_factor(frame):
+    frame["firm"] = np.arange(len(frame)) % 40
     results = fit("y ~ C(firm) + x1 + x3", frame.assign(y=frame.y + 3 * frame.firm), link_df=2)
     for each in (results, results.get_margeff()):
         assert (each.tvalues.abs() > abs(each.tvalues["x3"])).sum() > 30

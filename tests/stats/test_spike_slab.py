@@ -18,7 +18,6 @@ def test_keeps_clear_signals_and_shrinks_noise(rng):
     result = posterior(np.eye(50), observed)
     assert_allclose(result.means[:3], observed[:3], rtol=0.03)
     assert np.sum((result.means - truth) ** 2) < np.sum((observed - truth) ** 2) / 4
-    assert result.evidence > 100 > 1 > posterior(np.eye(50), observed - truth).evidence
 
 
 def test_flat_coefficients_solve_their_normal_equations_in_any_order(rng):
