@@ -37,7 +37,9 @@ def _chosen(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inpu
     """Add curves and pairs. A link that turns may stand in for a pair, so a rising one is tried too."""
     plain = refine(inputs, pilot, settings)
     found = _grown(inputs, plain, pilot, settings)
-    if settings.monotone is None and found[1].local.base.index.shape.monotone is False:
+    if settings.monotone is None and False in (
+        each.local.base.index.shape.monotone for each in (plain, found[1])
+    ):
         rising = replace(settings, monotone=True)
         other = _grown(inputs, refine(inputs, pilot, rising), pilot, rising)
         return found if is_better(found[1].local.base, other[1].local.base, 0, 0) else other
