@@ -15,16 +15,16 @@ _DATA = f"{_IMPORT}; from semiparsim.simulate import Design; data = Design(p=50)
 _FIT = "SingleIndexModel(data.endog, data.exog).fit().summary()"
 
 
-def cold_start_seconds() -> dict[str, tuple[float, str]]:
-    """Each step's time and its goal."""
+def cold_start_seconds() -> dict[str, float]:
+    """Each step's time."""
     with tempfile.TemporaryDirectory() as folder:
         cache = {"NUMBA_CACHE_DIR": str(Path(folder, "cache"))}
         return {
-            "Import, after `statsmodels.api`": (_time("import statsmodels.api", _IMPORT, {}, 3), "0.3"),
-            "Import alone": (_time("pass", _IMPORT, {}, 3), ""),
-            "First fit, empty cache": (_time(_DATA, _FIT, cache), "10"),
-            "First fit in a later process": (_time(_DATA, _FIT, cache, 3), "1"),
-            "First fit, no writable cache": (_time(_DATA, _FIT, without_cache(Path(folder))), ""),
+            "Import, after `statsmodels.api`": _time("import statsmodels.api", _IMPORT, {}, 3),
+            "Import alone": _time("pass", _IMPORT, {}, 3),
+            "First fit, empty cache": _time(_DATA, _FIT, cache),
+            "First fit in a later process": _time(_DATA, _FIT, cache, 3),
+            "First fit, no writable cache": _time(_DATA, _FIT, without_cache(Path(folder))),
         }
 
 

@@ -20,9 +20,9 @@ COVERAGE = {"coverage_nonzero": "coverage, non-zero", "coverage_zero": "coverage
 
 
 def means(design: Design, estimators: dict[Any, Callable[[Draw], Any]], options: Namespace) -> pd.DataFrame:
-    """Each estimator's mean measures, with its median time, which leaves out compilation."""
+    """Each estimator's mean measures."""
     runs = run_study(design, estimators, options).groupby("estimator", sort=False)
-    return runs.mean(numeric_only=True).assign(seconds=runs.seconds.median())
+    return runs.mean(numeric_only=True)
 
 
 def compare_pilots(options: Namespace) -> None:
@@ -43,10 +43,10 @@ def compare_pilots(options: Namespace) -> None:
         "width_zero": "width, zero",
         "width_nonzero": "width, non-zero",
     }
-    table = pd.concat(tables, names=["design", "method", "pilot"])[[*columns, "seconds"]]
+    table = pd.concat(tables, names=["design", "method", "pilot"])[list(columns)]
     note = (
         f"{options.replications} replications at n = 500, with 95% intervals on the unit-length scale. "
-        "The error is that of `sparse_params`, which under liu-tao is the pilot. Times are medians of fits."
+        "The error is that of `sparse_params`, which under liu-tao is the pilot."
     )
     write_table(table.rename(columns=columns).reset_index(), options.out, "pilots", note=note)
 

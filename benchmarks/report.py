@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pandas as pd
 
-_PACKAGES = ("semiparsim", "numpy", "scipy", "numba")
+import semiparsim
+
+_PACKAGES = ("numpy", "scipy", "numba")
 
 
 def make_parser(description: str | None, *, replications: int | None = None) -> argparse.ArgumentParser:
@@ -41,7 +43,8 @@ def write_table(
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     versions = ", ".join(f"{package} {version(package)}" for package in (*_PACKAGES, *packages))
     source = (
-        f"Measured by `{_command()}` on {_hardware()}, with Python {platform.python_version()}, {versions}."
+        f"Measured by `{_command()}` on {_hardware()}, with Python {platform.python_version()}, "
+        f"semiparsim {semiparsim.__version__}, {versions}."
     )
     text = f"{lines}\n\n{f'{note} {source}'.strip()}\n"
     out.mkdir(parents=True, exist_ok=True)

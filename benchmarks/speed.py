@@ -60,56 +60,63 @@ PCAPP = RPeer("pcaPP", "cor.fk(x)")
 FASTCLIME = RPeer("fastclime", "fastclime(x, lambda.min = y)")
 CDCSIS = RPeer("cdcsis", f"cdcsis(x[, -ncol(x)], y, x[, ncol(x)], width = {CDC_BANDWIDTH**2}, threshold = 2)")
 
-# The work, the peer, n, p, and the speed-up that the project aims for.
-CASES = [
-    (FIT, HIDIMSTAT, 500, 200, 2),
-    (FIT, HIDIMSTAT, 500, 800, 10),
-    (FIT, HIDIMSTAT, 500, 1000, 10),
-    (FIT, NP, 500, 10, 1000),
-    (FIT, MAVE, 500, 50, 50),
-    (SIR, LASSO_SIR, 500, 1000, 2),
-    (KENDALL, PCAPP, 500, 200, 20),
-    (KENDALL, PCAPP, 500, 1000, 20),
-    (KENDALL, PCAPP, 5000, 200, 3),
-    (KENDALL, SCIPY, 500, 100, None),
-    (CLIME, FASTCLIME, 500, 200, 100),
-    (CLIME, FASTCLIME, 500, 500, 200),
-    (CLIME, FASTCLIME, 500, 1000, 200),
-    (DC, DCOR, 200, 5000, 5),
-    (DC, DCOR, 20_000, 100, 2),
-    (CDC, CDCSIS, 200, 1000, 50),
-    (CDC, CDCSIS, 500, 100, 50),
-]
+# For each table: the work, the peer, n and p.
+TABLES = {
+    "speed": [
+        (FIT, HIDIMSTAT, 500, 200),
+        (FIT, HIDIMSTAT, 500, 800),
+        (FIT, HIDIMSTAT, 500, 1000),
+        (FIT, NP, 500, 10),
+        (FIT, MAVE, 500, 50),
+    ],
+    "speed-parts": [
+        (SIR, LASSO_SIR, 500, 1000),
+        (KENDALL, PCAPP, 500, 200),
+        (KENDALL, PCAPP, 500, 1000),
+        (KENDALL, PCAPP, 5000, 200),
+        (KENDALL, SCIPY, 500, 100),
+        (CLIME, FASTCLIME, 500, 200),
+        (CLIME, FASTCLIME, 500, 500),
+        (CLIME, FASTCLIME, 500, 1000),
+        (DC, DCOR, 200, 5000),
+        (DC, DCOR, 20_000, 100),
+        (CDC, CDCSIS, 200, 1000),
+        (CDC, CDCSIS, 500, 100),
+    ],
+}
 
 
-def compare(work: Work, peer: PythonPeer | RPeer, n: int, p: int, goal: int | None) -> dict[str, object]:
+def compare(work: Work, peer: PythonPeer | RPeer, n: int, p: int) -> dict[str, object] | None:
+    """None if the peer is not installed."""
     x, y = work.data(n, p)
-    ours, theirs = seconds(lambda: work.call(x, y), budget=1), peer.time(x, y)
-    language = "R " if isinstance(peer, RPeer) else ""
+    if (theirs := peer.time(x, y)) is None:
+        print(f"Skipped {peer.package}, which is not installed.")
+        return None
+    ours = seconds(lambda: work.call(x, y), budget=1)
     return {
         "work": work.name,
         "n": f"{n:,}",
         "p": f"{p:,}",
         "semiparsim (s)": figure(ours),
-        "peer": f"{language}{peer.package} {theirs.version if theirs else ''}".strip(),
-        "peer (s)": figure(theirs.seconds) if theirs else "skipped",
-        "speed-up": f"{figure(theirs.seconds / ours)}x" if theirs else "",
-        "goal": f"{goal}x" if goal else "",
+        "peer": f"{'R ' * isinstance(peer, RPeer)}{peer.package} {theirs.version}",
+        "peer (s)": figure(theirs.seconds),
+        "speed-up": f"{figure(theirs.seconds / ours)}x",
     }
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--peers", nargs="+", choices=sorted({case[1].package for case in CASES}))
+    parser.add_argument("--only", choices=TABLES)
     parser.add_argument("--quick", action="store_true", help="small inputs, to check that everything runs")
     args = parser.parse_args()
-    with threadpool_limits(1):
-        rows = [
-            compare(work, peer, *((n // 5, max(p // 10, 2), None) if args.quick else (n, p, goal)))
-            for work, peer, n, p, goal in CASES
-            if args.peers is None or peer.package in args.peers
-        ]
-    write_table(pd.DataFrame(rows), args.out, "speed", note="Wall time on one core, after warm-up.")
+    for name in [args.only] if args.only else TABLES:
+        with threadpool_limits(1):
+            rows = [
+                compare(work, peer, *((n // 5, max(p // 10, 2)) if args.quick else (n, p)))
+                for work, peer, n, p in TABLES[name]
+            ]
+        if rows := [row for row in rows if row]:
+            write_table(pd.DataFrame(rows), args.out, name, note="Wall time on one core, after warm-up.")
 
 
 if __name__ == "__main__":

@@ -62,16 +62,16 @@ def calls(args: Namespace) -> Rows:
 def large(args: Namespace) -> Rows:
     """Peak memory counts the data and all that Python and NumPy allocate."""
     cases = [
-        ("Fit with all errors", 1_000_000, 100, fit, 2, "60 s, 4 times the data"),
-        ("Fit with ten targets", 500, 100_000, partial(fit, targets=TARGETS), 1, "60 s, 3 times the data"),
-        ("CDC screen", 5000, 1000, cdc_screen, 1, "minutes, 2 GB"),
+        ("Fit with all errors", 1_000_000, 100, fit, 2),
+        ("Fit with ten targets", 500, 100_000, partial(fit, targets=TARGETS), 1),
+        ("CDC screen", 5000, 1000, cdc_screen, 1),
     ]
-    for name, n, p, work, cores, goal in cases:
+    for name, n, p, work, cores in cases:
         work(draw(args, 500, 300))
         data = draw(args, n, p)
         with threadpool_limits(cores):
             yield {"work": name, "n x p": shape(data), "cores": cores} | _cost(
-                partial(work, data, n_jobs=cores), data.exog.nbytes, goal
+                partial(work, data, n_jobs=cores), data.exog.nbytes
             )
     yield from _riboflavin(args.data / "riboflavin.csv.gz")
 
@@ -82,27 +82,26 @@ def _riboflavin(path: Path) -> Rows:
         yield row | {"seconds": "skipped"}
         return
     frame = pd.read_csv(path)
-    yield row | _cost(lambda: SingleIndexModel.from_formula("y ~ .", frame).fit().bse, 8 * frame.size, "15 s")
+    yield row | _cost(lambda: SingleIndexModel.from_formula("y ~ .", frame).fit().bse, 8 * frame.size)
 
 
-def _cost(call: Callable[[], object], data_bytes: int, goal: str) -> dict[str, object]:
+def _cost(call: Callable[[], object], data_bytes: int) -> dict[str, object]:
     peak = data_bytes + peak_bytes(call)  # a run of its own, since tracing slows it
     return {
         "seconds": figure(seconds(call, warm_up=False)),
         "peak (MB)": figure(peak / 1e6),
         "times the data": f"{peak / data_bytes:.1f}",
-        "goal": goal,
     }
 
 
 def cold(_: Namespace) -> Rows:
     """Each step runs in a new process. The fits have n = 500 and p = 50, and include the summary."""
-    for step, (elapsed, goal) in cold_start_seconds().items():
-        yield {"step": step, "seconds": figure(elapsed), "goal (s)": goal}
+    for step, elapsed in cold_start_seconds().items():
+        yield {"step": step, "seconds": figure(elapsed)}
 
 
 def cores(args: Namespace) -> Rows:
-    """After warm-up, with `n_jobs` and the BLAS threads both 1, then both 2. The goal is 1.7x."""
+    """After warm-up, with `n_jobs` and the BLAS threads both 1, then both 2."""
     sizes = [(500, 4000), (500, 30_000), (2000, 30_000), (500, 1600)]
     wide, wider, long, confounded = (draw(args, n, p) for n, p in sizes)
     replications = 4 if args.quick else 200
