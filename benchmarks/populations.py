@@ -4,9 +4,10 @@ The fit on all its rows is the truth. Samples are drawn with replacement, and th
 way, against its own population value.
 """
 
+import contextlib
 import warnings
 from argparse import Namespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,8 @@ class Case(NamedTuple):
     noise: int
 
 
-def intervals(regression: Regression, data: pd.DataFrame, noise: np.ndarray) -> dict[str, pd.DataFrame]:
-    """Estimates and limits for the formula's own columns, of each kind."""
+def intervals(regression: Regression, data: pd.DataFrame, noise: np.ndarray) -> dict[str, Any]:
+    """Estimates and limits for the formula's own columns, of each kind, and whether our fit converged."""
     extra = pd.DataFrame(noise, data.index).add_prefix("noise")
     formula = " + ".join([regression.formula, *extra])
     with warnings.catch_warnings():
@@ -36,14 +37,16 @@ def intervals(regression: Regression, data: pd.DataFrame, noise: np.ndarray) -> 
         own = [name for name in model.exog_names if name not in extra]
         results = model.fit(targets=own)
         exog = pd.DataFrame(model.exog, columns=model.exog_names).loc[:, lambda x: x.nunique() > 1]
-        glm = sm.GLM(model.endog, sm.add_constant(exog), regression.family).fit(cov_type="HC0")
-    fits = zip(KINDS, (results, results.get_margeff(), glm), strict=True)
+        fits = {"coefficients": results, "effects": results.get_margeff()}
+        with contextlib.suppress(np.linalg.LinAlgError):  # the GLM then gives no intervals for this sample
+            fits["GLM"] = sm.GLM(model.endog, sm.add_constant(exog), regression.family).fit(cov_type="HC0")
     return {
-        kind: fit.conf_int().assign(estimate=fit.params).drop("const", errors="ignore") for kind, fit in fits
-    }
+        kind: fit.conf_int().assign(estimate=fit.params).drop("const", errors="ignore")
+        for kind, fit in fits.items()
+    } | {"converged": results.converged}
 
 
-def on_sample(case: Case, seed: tuple[int, ...]) -> dict[str, pd.DataFrame]:
+def on_sample(case: Case, seed: tuple[int, ...]) -> dict[str, Any]:
     rng, data = np.random.default_rng(seed), case.regression.data()
     sample = data.iloc[rng.integers(len(data), size=case.rows)].reset_index(drop=True)
     return intervals(case.regression, sample, rng.normal(size=(case.rows, case.noise)))
@@ -69,11 +72,12 @@ def study(name: str, options: Namespace) -> list[dict[str, object]]:
         draws = Workers(options.jobs).map(on_sample, case, seeds, label=name, prefer="processes")
         row: dict[str, object] = {"population": name, "rows": case.rows, "noise": case.noise}
         for kind in KINDS:
-            found = summarize([draw[kind] for draw in draws], truths[kind].estimate)
+            found = summarize([draw[kind] for draw in draws if kind in draw], truths[kind].estimate)
             row |= {
                 f"{kind}, {key}": value for key, value in found.items() if (kind, key) != ("GLM", "width")
             }
-        rows.append(row)
+        rows.append(row | {"not converged": sum(not draw["converged"] for draw in draws)})
+        print(rows[-1], flush=True)
     return rows
 
 
@@ -84,9 +88,11 @@ def main() -> None:
     parser.add_argument("--noise", nargs="+", type=int, default=[0, 100])
     options = parser.parse_args()
     table = pd.DataFrame([row for name in options.populations for row in study(name, options)])
-    write_table(
-        table, options.out, "populations", note=f"{options.replications} samples for each row.", digits=2
+    note = (
+        f"Coverage of 95% intervals over {options.replications} samples: the mean of the formula's columns, "
+        "and the worst column's. Width is the median ratio to what the estimates' spread needs."
     )
+    write_table(table, options.out, "populations", note=note, digits=2)
 
 
 if __name__ == "__main__":
