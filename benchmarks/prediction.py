@@ -21,7 +21,7 @@ from benchmarks.public_data import FURTHER, POPULATIONS, SMALLER, Regression
 from benchmarks.report import make_parser, write_table
 from semiparsim import SingleIndexModel
 
-MOST_ROWS = 5000
+MOST_ROWS, FEW_ROWS, REPEATS = 5000, 500, 4
 Fitter = Callable[[np.ndarray, np.ndarray, Any], Any]
 
 
@@ -68,11 +68,11 @@ def mgcv(x: np.ndarray, y: np.ndarray, family: Any) -> tuple[float, np.ndarray]:
     return values[0], values[1:]
 
 
-def scores(regression: Regression, fitters: list[str]) -> dict[str, float]:
+def scores(regression: Regression, fitters: list[str], seed: int) -> dict[str, float]:
     """R-squared over five folds, and the seconds for a fit. Squares are left out of the formula."""
     formula = " + ".join(term for term in regression.formula.split(" + ") if "**2" not in term)
     model = SingleIndexModel.from_formula(formula, regression.data(), family=regression.family)
-    rows = np.random.default_rng(0).permutation(len(model.endog))[:MOST_ROWS]
+    rows = np.random.default_rng(seed).permutation(len(model.endog))[:MOST_ROWS]
     x, y, found = model.exog[rows], model.endog[rows], {}
     for name in fitters:
         if name == "mgcv":
@@ -86,6 +86,12 @@ def scores(regression: Regression, fitters: list[str]) -> dict[str, float]:
     return found
 
 
+def mean_scores(regression: Regression, fitters: list[str]) -> pd.Series:
+    """On small data, one split into folds decides too much."""
+    seeds = range(REPEATS if len(regression.data()) < FEW_ROWS else 1)
+    return pd.DataFrame([scores(regression, fitters, seed) for seed in seeds]).mean()
+
+
 def main() -> None:
     regressions = POPULATIONS | SMALLER | FURTHER
     parser = make_parser(__doc__)
@@ -94,7 +100,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     SingleIndexModel(np.arange(99.0) % 7, np.random.default_rng(0).normal(size=(99, 30))).fit()  # compiles
-    table = pd.DataFrame({name: scores(regressions[name], options.fitters) for name in options.data}).T
+    table = pd.DataFrame({name: mean_scores(regressions[name], options.fitters) for name in options.data}).T
     seconds = table.filter(like=", s").median().set_axis(options.fitters)
     table = table[options.fitters]
     table.loc["mean"], table.loc["median"], table.loc["median seconds"] = (
@@ -102,7 +108,7 @@ def main() -> None:
         table.median(),
         seconds,
     )
-    note = f"Five folds of at most {MOST_ROWS:,} rows, on one core."
+    note = f"Five folds of at most {MOST_ROWS:,} rows, on one core; {REPEATS} splits below {FEW_ROWS} rows."
     packages = ["scikit-learn"] + ["interpret-core"] * ("EBM" in options.fitters)
     write_table(table.reset_index(names="data"), options.out, "prediction", note=note, packages=packages)
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from semiparsim.sklearn import SingleIndexClassifier as SingleIndexClassifier
     from semiparsim.sklearn import SingleIndexRegressor as SingleIndexRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # The scikit-learn estimators are left out, so that ``import *`` works without it.
 __all__ = [
     "SingleIndexModel",

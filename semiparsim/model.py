@@ -24,7 +24,7 @@ from semiparsim.habits import refuse_habits
 from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
-from semiparsim.results import PilotResults, SingleIndexResults
+from semiparsim.results import PilotResults, SingleIndexResults, results_of
 from semiparsim.results.record import CovarianceSetting, FitRecord
 from semiparsim.sample import Sample
 
@@ -35,7 +35,8 @@ class SingleIndexModel(Model):
     Parameters
     ----------
     endog : array_like of shape (n,)
-        The outcome: numbers, booleans, or text with two levels, of which the later is the event.
+        The outcome: numbers, booleans, text with two levels, of which the later is the event, or an ordered
+        categorical.
     exog : array_like or DataFrame of shape (n, p)
         Numeric regressors. Add no intercept: the link absorbs it.
     family : statsmodels family, optional
@@ -254,7 +255,7 @@ class SingleIndexModel(Model):
             cluster_columns=cluster_columns(cov_kwds, data.observed.table),
         )
         warn_about(data, record)
-        results = SingleIndexResults(model, record)
+        results = results_of(model, record)
         results._warn_of_weak_scale()
         return results
 
@@ -294,8 +295,11 @@ class SingleIndexModel(Model):
 
     @property
     def endog(self) -> FloatArray | None:
-        """The outcome on the fitted rows."""
-        return self.model_data.sample.endog if self.model_data.has_rows else None
+        """The outcome on the fitted rows; an ordered one's codes 0, 1, ..."""
+        if not self.model_data.has_rows:
+            return None
+        endog, levels = self.model_data.sample.endog, self.model_data.outcome.levels
+        return np.rint(endog * (len(levels) - 1)) if levels else endog
 
     @property
     def exog(self) -> FloatArray | None:

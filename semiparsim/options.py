@@ -68,10 +68,15 @@ def read_resampling(covariance: Covariance, cov_kwds: Any, seed: int) -> Resampl
 
 def family_for(method: str, data: ModelData, settings: Settings, resampling: Resampling | None) -> Family:
     """The family that `method` fits. Options that it would ignore are refused."""
+    if resampling and data.outcome.levels:
+        raise ValueError(
+            "An ordered outcome takes no bootstrap, since a resample can lack a level. Use the default errors."
+        )
     if method == "refined":
         return data.outcome.family
     given = {
         "family": data.outcome.is_family_given and data.outcome.family != Family(),
+        "ordered outcome": data.outcome.levels,
         "linear": len(data.regressors.linear),
         "offset or exposure": data.offsets.names,
         "fixed effects": data.fixed_effects,

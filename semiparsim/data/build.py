@@ -215,6 +215,10 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
         panel, counts = replace(panel, kept=kept).pruned(endog, family, counts)
         _require_rows(counts)
     kept, exog, estimable = panel.kept, _take(exog, panel.kept[before]), found.estimable
+    if outcome.levels and len(np.unique(endog[kept])) < len(outcome.levels):
+        raise ValueError(
+            f"A level of {outcome.name!r} has no row left ({counts.causes}). Merge it with its neighbour."
+        )
     if estimable[0] >= len(rows.design.names):
         raise ValueError("No regressor is left to fit: the fixed effects absorb them all.")
     if np.isin(estimable, linear).all():

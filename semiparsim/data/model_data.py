@@ -23,7 +23,7 @@ from semiparsim.frames.table import Table
 from semiparsim.identification.design import Identification
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
-from semiparsim.losses.loss import Loss
+from semiparsim.losses.ordered import loss_of
 from semiparsim.sample import Sample
 from semiparsim.stats.absorption import Factors
 
@@ -200,7 +200,7 @@ class ModelData:
         sample, baseline = self.sample, self.observed.baseline
         if baseline.offset is None and baseline.factors is None:
             return sample
-        endog = baseline.net_outcome(Loss.of(sample.endog, sample.weights, self.outcome.family))
+        endog = baseline.net_outcome(loss_of(sample.endog, sample.weights, self.outcome.family))
         return replace(
             sample, endog=read_only(endog), exog=read_only(baseline.within(sample.exog, sample.weights))
         )

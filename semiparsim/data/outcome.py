@@ -11,6 +11,7 @@ from semiparsim.exceptions import listing
 from semiparsim.frames.convert import complete_rows, numeric_column, plain_column, refuse_unusable
 from semiparsim.frames.text import check_levels, check_spelling
 from semiparsim.losses.family import Family
+from semiparsim.losses.ordered import Ordered
 
 BINOMIAL = Family("Binomial", "logit")
 _LINKS = {
@@ -21,6 +22,7 @@ _LINKS = {
     "Tweedie": ("Log",),
     "InverseGaussian": ("Log",),
 }
+_MOST_LEVELS = 50
 _POWERS = {"Poisson": 1.0, "Gamma": 2.0, "InverseGaussian": 3.0}
 
 
@@ -32,6 +34,7 @@ class Outcome:
     event: str | None  # the level coded 1 of a boolean or two-level outcome
     family: Family  # as given, or Binomial for a 0/1 outcome; the one fitted is ``Fit.mean.family``
     is_family_given: bool
+    levels: list[Any] | None = None  # the categories of an ordered outcome
 
     @property
     def event_name(self) -> str | None:
@@ -44,9 +47,27 @@ class Outcome:
 def read_outcome(values: pd.Series, family: Any) -> tuple[FloatArray, Outcome]:
     """The named `values` as numbers, and their description under a statsmodels `family` or None."""
     name = str(values.name)
+    given, values = None if family is None else translate_family(family), plain_column(values)
+    if getattr(values.dtype, "ordered", False) and values.nunique() > 2:
+        return _read_ordered(values.cat.remove_unused_categories(), name, given)
     endog, event = code_outcome(values, name)
-    given = None if family is None else translate_family(family)
     return endog, Outcome(name, event, choose_family(given, endog, name), given is not None)
+
+
+def _read_ordered(values: pd.Series, name: str, given: Family | None) -> tuple[FloatArray, Outcome]:
+    levels, link = values.cat.categories.tolist(), "logit" if given is None else given.link
+    if link not in ("logit", "probit"):
+        raise ValueError(
+            f"The outcome {name!r} is ordered, so its family must be Binomial with the logit or probit link. "
+            "For another family, convert it to numbers."
+        )
+    if len(levels) > _MOST_LEVELS:
+        raise ValueError(
+            f"The ordered outcome {name!r} has {len(levels):,} levels, and the limit is {_MOST_LEVELS}. "
+            "Merge some, or convert it to numbers."
+        )
+    endog = values.cat.codes.to_numpy(float) / (len(levels) - 1)
+    return endog, Outcome(name, None, Ordered.of(endog, np.ones(len(endog)), link), given is not None, levels)
 
 
 def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]:
@@ -68,7 +89,8 @@ def code_outcome(outcome: pd.Series, name: str) -> tuple[FloatArray, str | None]
     if len(levels) > 2:
         raise ValueError(
             f"The outcome {name!r} has {len(levels):,} levels: {listing(levels)}. It must be numeric or "
-            "have two levels. Compare it with one level, or score the levels with numbers."
+            "have two levels. If they have an order, make it an ordered categorical. Otherwise compare it "
+            "with one level, or score the levels with numbers."
         )
     is_sorted_text = all(isinstance(level, str) for level in levels) and levels == sorted(levels)
     if is_sorted_text and not getattr(outcome.dtype, "ordered", False):
@@ -106,6 +128,7 @@ def statsmodels_family(family: Family) -> Any:
     """The inverse of `translate_family`."""
     from statsmodels.genmod import families
 
+    family = family.binary if isinstance(family, Ordered) else family
     link = getattr(families.links, next(name for name in _LINKS[family.name] if name.lower() == family.link))
     options = {"var_power": family.power} if family.name == "Tweedie" else {}
     return getattr(families, family.name)(link(), **options)

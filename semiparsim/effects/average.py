@@ -34,7 +34,7 @@ class AverageEffects:
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
         scenarios = (through_curves(each, inputs) for each in self.scenarios)
         parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in scenarios]
-        values, on_columns, on_link, _, sampling, on_effects = zip(*parts, strict=True)
+        values, on_columns, on_link, _, sampling, on_effects, *_ = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
         return Functions(
             np.hstack(values),

@@ -8,11 +8,12 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.smoothing import refine_smoothly
+from semiparsim.fitting.ordered import refine_any
 from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Coefficients, Resampling, RowState
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.influence import Estimate
+from semiparsim.losses.ordered import Ordered
 from semiparsim.stats.projection import orthonormal, partial_out
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS
@@ -53,7 +54,7 @@ class Fit:
 
 def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resampling: Resampling | None) -> Fit:
     """Refine the `pilot` direction, then debias the targets and the support."""
-    inputs, (local, predicting, start) = refine_smoothly(inputs, pilot, settings)
+    inputs, (local, predicting, start) = refine_any(inputs, pilot, settings)
     state, mean = (
         RowState.of(local, inputs, settings, resampling),
         local.mean_of(predicting).of_design(inputs),
@@ -79,20 +80,19 @@ def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resamplin
         else max(local.base.link_df, 1 + (len(inside) > 0)),
         absorbed_df=predicting.projector.rank,
         rsquared_within=_rsquared_within(predicting),
-        **goodness(inputs, mean.predict(inputs.exog, inputs.baseline)),
+        **goodness(inputs, mean.predictor(inputs.exog, inputs.baseline)),
     )
     return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)
 
 
-def goodness(inputs: Inputs, means: FloatArray) -> dict[str, Any]:
-    """R-squared and the deviance of the fitted `means`, as fields of `Diagnostics`."""
+def goodness(inputs: Inputs, predictor: FloatArray) -> dict[str, Any]:
+    """R-squared and the deviance of the fitted `predictor`, as fields of `Diagnostics`."""
     y, weights, unit = inputs.endog, inputs.weights, np.ptp(inputs.endog)
+    family, means = inputs.family, inputs.family.mean(predictor)
     left, whole = (weights @ ((y - each) / unit) ** 2 for each in (means, np.average(y, weights=weights)))
     with np.errstate(all="ignore"):  # a Gamma zero has an infinite deviance
-        return {
-            "rsquared": float(1 - left / whole),
-            "deviance": float(weights @ inputs.family.deviance(y, means)),
-        }
+        rows = family.misfit(y, predictor) if isinstance(family, Ordered) else family.deviance(y, means)
+        return {"rsquared": float(1 - left / whole), "deviance": float(weights @ rows)}
 
 
 def _rsquared_within(fit: Linearization) -> float:

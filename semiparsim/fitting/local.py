@@ -14,8 +14,10 @@ from semiparsim.fitting.inputs import MeanFunction
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.regression import additions
+from semiparsim.fitting.thresholds import Thresholds
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate, Influence, Residuals
+from semiparsim.losses.ordered import OrderedLoss
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
@@ -33,6 +35,7 @@ class Functions(NamedTuple):
         None  # (n, m): each row's part in the error of an average over rows
     )
     on_effects: FloatArray | None = None  # in the values of the absorbed levels
+    on_thresholds: FloatArray | None = None  # of an ordered outcome
 
 
 @dataclass(frozen=True)
@@ -165,6 +168,10 @@ class LocalFit:
             influence = replace(
                 influence, sampling=fit.index.spreads.sampling()[:, None], sampling_loadings=on_scale[None]
             )
+        if self.thresholds is not None:
+            own = 0.0 if functions.on_thresholds is None else functions.on_thresholds / units[:, None]
+            influence, whole = self.thresholds.added(influence, own)
+            steps += 0 if self.is_whole else self.thresholds.step @ whole
         return functions.values + steps * units, influence, units, gradients
 
     @property
@@ -245,6 +252,11 @@ class LocalFit:
                 np.sqrt(share) * Covariance("nonrobust").root(influence, self.residuals),
             ]
         return np.vstack([*roots, self._bias_root])
+
+    @cached_property
+    def thresholds(self) -> Thresholds | None:
+        """Those of an ordered outcome."""
+        return Thresholds.of(self.wider) if isinstance(self.wider.problem.loss, OrderedLoss) else None
 
     @cached_property
     def _bias_root(self) -> FloatArray:

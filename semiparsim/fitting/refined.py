@@ -15,7 +15,7 @@ from semiparsim.fitting.recoding import Recoding, recode
 from semiparsim.fitting.search import search_all, search_long, search_sparse
 from semiparsim.fitting.shrinkage import shrink
 from semiparsim.fitting.solver import fit_straight, solve
-from semiparsim.losses.loss import Loss
+from semiparsim.losses.ordered import loss_of
 from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
@@ -44,7 +44,7 @@ def standard_problem(inputs: Inputs, settings: Settings) -> tuple[Problem, Recod
     ]
     forced = inside[np.isin(groups[inside], groups[np.concatenate(kept)])]
     loss, shape = (
-        Loss.of(inputs.endog, inputs.weights, inputs.family),
+        loss_of(inputs.endog, inputs.weights, inputs.family),
         Shape(settings.link_df, settings.monotone),
     )
     blocks = [(own, 1 / recoding.scale[own]) for own in inputs.blocks]

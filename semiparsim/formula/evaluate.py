@@ -86,7 +86,8 @@ def evaluate_formula(
     taken = _variables(expressions | beside)
     dot = [name for name in table.positions if name not in taken and name not in reserved]
     terms, offsets = parse_terms(right, table, dot), list[Term]()
-    if with_baseline and (offsets := split_offsets(terms)[1]):
+    # A function of the caller's own that is called offset keeps its meaning.
+    if with_baseline and not callable(namespace.get("offset")) and (offsets := split_offsets(terms)[1]):
         known, table = _resolve([factor for (factor,) in offsets], table, namespace)
         dot = [name for name in dot if name not in _variables(known)]
         terms, beside = split_offsets(parse_terms(right, table, dot))[0], beside | known

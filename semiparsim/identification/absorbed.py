@@ -30,7 +30,7 @@ def is_short(family: Family, rows: int, levels: int) -> bool:
 
     With T rows in each of N levels, a logit's bias is of the order of 1 / T, or ``sqrt(N / T)`` errors.
     """
-    return family.name == "Binomial" and rows / levels < min(_LONG, _LONG_FOR_EACH_LEVEL * levels)
+    return family.is_bounded and rows / levels < min(_LONG, _LONG_FOR_EACH_LEVEL * levels)
 
 
 def informative_rows(
@@ -38,7 +38,7 @@ def informative_rows(
 ) -> tuple[BoolArray, list[Dropped]]:
     """Leave out of `kept` the levels with one row, and those whose effect is infinite, until none is left."""
     kept, dropped, count = kept.copy(), list[Dropped](), -1
-    sides = np.zeros(len(endog)) if family.is_linear else outcome_sides(endog, family.name == "Binomial")
+    sides = np.zeros(len(endog)) if family.is_linear else outcome_sides(endog, family.is_bounded)
     while count < (count := len(dropped)):
         for k, codes in enumerate(factors.codes):
             sizes, totals = np.bincount(codes, kept), np.bincount(codes, kept * sides)

@@ -100,7 +100,7 @@ def _resting_on_one(evidence: Evidence, unit: str, codes: IntArray) -> dict[int,
 def _run_off(evidence: Evidence, free: IntArray, predictor: FloatArray) -> list[int]:
     """The `free` columns that separate rows, if the fit has followed them to certainty in most of those."""
     endog, family, found = evidence.endog, evidence.family, []
-    sides = outcome_sides(endog, family.name == "Binomial")
+    sides = outcome_sides(endog, family.is_bounded)
     is_sure = np.abs(family.mean(predictor) - endog) < _SURE * np.abs(endog.mean() - endog)
     if not (is_sure & (sides != 0)).any():
         return []

@@ -69,7 +69,7 @@ def identify(
         Identification(span.columns, reasons, span.aliased | absorbed, [], False),
         np.ones(n, dtype=bool),
     )
-    is_binomial = family.name == "Binomial"
+    is_binomial = family.is_bounded
     sides = outcome_sides(endog, is_binomial)
     if len(span.columns) and not family.is_linear and sides.any():
         # Chance separates once there is a column for each row of side 0 and every second other row (Cover).

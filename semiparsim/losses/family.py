@@ -35,6 +35,11 @@ class Family:
         return self.link == "identity"
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether the outcome lies between 0 and 1."""
+        return self.name in ("Binomial", "Ordered")
+
+    @property
     def is_canonical(self) -> bool:
         """Whether the mean's slope equals the variance function."""
         return self.link in ("identity", "logit") or self.power == 1

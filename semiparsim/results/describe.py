@@ -50,6 +50,7 @@ def model_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
     return [
         ("Dep. Variable", data.outcome.event_name or data.outcome.name),
         ("Family", family.name if family.is_linear else f"{family.name} ({family.link})"),
+        *[("Categories", " < ".join(map(str, data.outcome.levels or ())))] * bool(data.outcome.levels),
         ("Method", record.method),
         *[("Offset", " + ".join(data.offsets.names))] * bool(data.offsets.names),
         *(

@@ -55,7 +55,7 @@ class ScaledLink:
         name = (
             f"Mean of {data.outcome.name}" if data.outcome.event is None else f"P({data.outcome.event_name})"
         )
-        ax.set(xlabel="Index", ylabel=plots.plain_label(name))
+        ax.set(xlabel="Index", ylabel=plots.plain_label(name) + " (0 to 1)" * bool(data.outcome.levels))
         if not index.any():
             ax.set_title("The index is empty, so the link is flat")
         ax.legend(frameon=False)

@@ -11,6 +11,7 @@ from semiparsim._typing import FloatArray
 from semiparsim.data import ModelData, NewData
 from semiparsim.data.changes import EffectPlan, plan_effects, plan_predictions
 from semiparsim.effects.average import AverageEffects, AverageOf
+from semiparsim.effects.ordered import ByCategory
 from semiparsim.exceptions import check_choice, listing
 from semiparsim.fitting.state import Quantities, RowState
 from semiparsim.formula.variables import Steps
@@ -140,7 +141,7 @@ def marginal_effects(
         )
     columns = None if np.isin(data.regressors.reported, record.targets).all() else record.targets
     plan = plan_effects(data, at, by, columns, variables, steps)
-    table, reasons = _estimated(plan, AverageEffects(plan.scenarios, of_log), record, state, data)
+    plan, table, reasons = _estimated(plan, AverageEffects(plan.scenarios, of_log), record, state, data)
     notes = [f"Effects are on the {'log of the ' * of_log}mean of the outcome, {_where(at)}."]
     notes += ["Slopes are in the log of each variable."] * steps.is_relative
     notes += ["A count's effect is half the change from one below it to one above."] * steps.count
@@ -174,7 +175,7 @@ def average_predictions(
             AverageOf(rows.exog, rows.baseline),
             f"averaged over the {len(rows.exog):,} rows given",
         )
-    table, reasons = _estimated(plan, quantities, record, state, data)
+    plan, table, reasons = _estimated(plan, quantities, record, state, data)
     words = "Single-Index Average Predictions", f"Mean of {data.outcome.name}", "mean"
     description = _described(words, [f"Means of the outcome, {where}."], table, reasons, record, data)
     return AveragePredictions(table, description, plan.labels, data.outcome.name, data.nobs)
@@ -206,14 +207,31 @@ def effects_table(
 
 def _estimated(
     plan: EffectPlan, quantities: Quantities, record: FitRecord, state: RowState, data: ModelData
-) -> tuple[EstimateTable, dict[int, Reason]]:
+) -> tuple[EffectPlan, EstimateTable, dict[int, Reason]]:
     evidence = evidence_of(data, state.inputs.covariance)
     found = effect_reasons(evidence, record.fit.reasons, plan.scenarios, plan.redundant)
     reasons = {int(row): why for row, why in zip(np.flatnonzero(plan.estimable), found, strict=True) if why}
     reasons = dict(sorted((reasons | plan.absent).items()))
+    if levels := data.outcome.levels:
+        reasons = {k * len(plan.names) + row: why for k in range(len(levels)) for row, why in reasons.items()}
+        plan, quantities = _by_category(plan, levels), ByCategory(quantities)
     known = state.estimate(quantities) if plan.estimable.any() else Estimate(np.zeros(0), np.zeros((0, 0)))
     estimate = placed(known, plan.estimable, len(plan.names))
-    return effects_table(estimate, plan.labels, plan.names, reasons, record, data), reasons
+    return plan, effects_table(estimate, plan.labels, plan.names, reasons, record, data), reasons
+
+
+def _by_category(plan: EffectPlan, levels: list[Any]) -> EffectPlan:
+    """The rows of `plan` for each of an ordered outcome's `levels`."""
+    labels = plan.labels.rename(columns={"outcome": "outcome_"})
+    return replace(
+        plan,
+        labels=pd.concat([labels.assign(outcome=level) for level in levels], ignore_index=True),
+        names=[
+            f"{name}{',' if ' | ' in name else ' |'} P({level})" for level in levels for name in plan.names
+        ],
+        discrete=np.tile(plan.discrete, len(levels)),
+        estimable=np.tile(plan.estimable, len(levels)),
+    )
 
 
 def _described(
@@ -225,6 +243,7 @@ def _described(
     data: ModelData,
 ) -> Description:
     notes = [*trouble_notes(record, data), *df_notes(table), *own]
+    notes += ["The outcome is being in the category that a row names."] * bool(data.outcome.levels)
     if held := ["the offset"] * bool(data.offsets.names) + ["its levels' effects"] * bool(data.fixed_effects):
         notes.append(f"Each row keeps {' and '.join(held)}.")
     notes += notes_on({table.names[row]: why for row, why in reasons.items()})

@@ -238,7 +238,7 @@ class SingleIndexResults(BaseResults):
                 f"{count:,} of the rows lie far outside the fitted data, so their predictions are guesses."
             )
             warnings.warn(message, ExtrapolationWarning, stacklevel=2)
-        return labelled(rows.spread(mean.predict(rows.exog, rows.baseline), is_mean=True), rows.labels)
+        return self._predicted(rows)
 
     def get_prediction(
         self,
@@ -274,10 +274,7 @@ class SingleIndexResults(BaseResults):
             return average_predictions(self._record, state, self._data, at, by, rows if is_new else None)
         if has_cases:
             raise ValueError("at and by give averages. For each row's mean, pass data.assign(...) as exog.")
-        mean, (debiased, errors) = self._record.fit.mean, predictor_estimates(state, rows.exog, rows.baseline)
-        return Prediction(
-            rows, mean.predictor(rows.exog, rows.baseline), debiased, errors, mean.family, self._table.df
-        )
+        return self._prediction(rows)
 
     def get_margeff(
         self,
@@ -410,6 +407,16 @@ class SingleIndexResults(BaseResults):
         Estimates, tests, summaries, `normalize`, `link` and `predict` on new rows still work.
         """
         self.__dict__.update(vars(self._without_rows()))
+
+    def _predicted(self, rows: NewData) -> Any:
+        means = self._record.fit.mean.predict(rows.exog, rows.baseline)
+        return labelled(rows.spread(means, is_mean=True), rows.labels)
+
+    def _prediction(self, rows: NewData) -> Any:
+        state, mean = self._row_state("get_prediction"), self._record.fit.mean
+        debiased, errors = predictor_estimates(state, rows.exog, rows.baseline)
+        predictor = mean.predictor(rows.exog, rows.baseline)
+        return Prediction(rows, predictor, debiased, errors, mean.family, self._table.df)
 
     def _without_rows(self) -> "SingleIndexResults":
         fit = replace(self._record.fit, state=None)

@@ -29,6 +29,7 @@ from semiparsim.identification.separation import Separation
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate
 from semiparsim.losses.family import Family
+from semiparsim.losses.ordered import Ordered
 from semiparsim.sample import Sample
 from semiparsim.saving.sections import Coding, Section, by_key, each
 from semiparsim.saving.transforms import read_transform, write_transform
@@ -85,7 +86,12 @@ def _read_design(saved: Saved) -> ArrayDesign | FormulaDesign:
 
 
 DESIGN = Coding(_write_design, _read_design)
-FAMILY = Section(Family, "name link power")
+PLAIN_FAMILY = Section(Family, "name link power")
+ORDERED = Section(Ordered, "name link power thresholds is_observed")
+FAMILY = Coding(
+    lambda family: (ORDERED if isinstance(family, Ordered) else PLAIN_FAMILY).write(family),
+    lambda saved: (ORDERED if "thresholds" in saved else PLAIN_FAMILY).read(saved),
+)
 REASONS = by_key(Section(Reason, "words", cause=Coding(lambda cause: cause.value, Cause)))
 COMBINATION = Section(Combination, "parents weights")
 SMOOTH = Section(Smooth, "columns line by pattern")
@@ -93,7 +99,7 @@ CURVE = Section(Curve, "", term=SMOOTH, margins=each(Section(Margin, "column kno
 MODEL = Section(
     ModelData,
     "labelled",
-    outcome=Section(Outcome, "name event is_family_given", family=FAMILY),
+    outcome=Section(Outcome, "name event is_family_given levels", family=FAMILY),
     regressors=Section(
         Regressors, "formula linear chooses_smooths hidden", design=DESIGN, smooths=each(SMOOTH)
     ),

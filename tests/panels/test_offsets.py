@@ -102,3 +102,11 @@ def test_bad_offsets_are_refused(panel, terms, options, message):
 def test_liu_tao_refuses_what_it_would_ignore(panel):
     with pytest.raises(ValueError, match="no offset or exposure or fixed effects"):
         SingleIndexModel.from_formula("y ~ x1 + x2 + offset(w) | unit", panel).fit(method="liu-tao")
+
+
+def test_the_callers_own_offset_function_keeps_its_meaning(frame):
+    def offset(x):
+        return x**2
+
+    model = SingleIndexModel.from_formula("y ~ x1 + offset(x2)", frame)
+    np.testing.assert_allclose(model.exog[:, 1], offset(frame.x2))

@@ -1,0 +1,85 @@
+"""An ordered outcome's thresholds: Newton's step in them, and their part in every error.
+
+With information I between a row's predictor and the thresholds, they act as further columns
+``A = I / root`` of the design, and each row has a score r in them that its residual e does not hold. If H is
+the hat matrix, the step in all parameters moves them by ``S^-1 (A'(1 - H) e + sum r)``, where S is their own
+information less ``A'HA``. That is block elimination of the joint Newton system.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self, cast
+
+import numpy as np
+from scipy import linalg, sparse
+
+from semiparsim._typing import FloatArray
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.solver import STEPS, descend, solve
+from semiparsim.inference.influence import Influence
+from semiparsim.losses.ordered import OrderedLoss
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """At one fit. Their sum is held, since the link has a level of its own."""
+
+    columns: FloatArray  # A
+    responses: FloatArray  # the weights of their error on the residuals
+    sampling: FloatArray  # each row's further part in their error
+    step: FloatArray
+    gain: float  # the step's squared length in standard errors
+
+    @classmethod
+    def of(cls, fit: Linearization) -> Self:
+        """Those of `fit`, whose loss must be ordered."""
+        curvature = cast(OrderedLoss, fit.problem.loss).curvature(fit.predictor)
+        columns, beside = -curvature.row_sums / fit.root[:, None], np.diag(curvature.beside.sum(axis=0), 1)
+        own = np.diag(curvature.diagonal.sum(axis=0)) + beside + beside.T - columns.T @ columns
+        scores = curvature.scores - columns * fit.residuals[:, None]
+        left = fit.projector.project(np.array(columns, order="F"))
+        left -= fit.hat_root @ (fit.hat_root.T @ left)
+        free = linalg.null_space(np.ones((1, len(own))))
+        inverse = free @ np.linalg.inv(free.T @ (own + columns.T @ left) @ free) @ free.T
+        score = fit.remainders @ columns + scores.sum(axis=0)
+        if (
+            fit.problem.covariance.kind == "nonrobust"
+        ):  # give the scores the covariance that the model implies
+            seen, implied = (linalg.cholesky(free.T @ each @ free) for each in (scores.T @ scores, own))
+            scores = scores @ free @ linalg.solve_triangular(seen, implied) @ free.T
+        return cls(columns, left @ inverse, scores @ inverse, inverse @ score, float(score @ inverse @ score))
+
+    def added(self, influence: Influence, gradients: FloatArray | float) -> tuple[Influence, FloatArray]:
+        """`influence` with the thresholds' own, and its functions' whole gradients in the thresholds."""
+        responses, loadings, sampling = influence.responses, influence.loadings, influence.sampling
+        through = self.columns.T @ responses
+        whole = np.transpose(gradients) - (through if loadings is None else through @ loadings)
+        if loadings is None:
+            responses = responses + self.responses @ whole
+        else:
+            responses, loadings = np.hstack([responses, self.responses]), np.vstack([loadings, whole])
+        if sampling is None:
+            return Influence(responses, loadings, self.sampling, whole), whole
+        given = influence.sampling_loadings
+        parts = [sampling, self.sampling]
+        joined = sparse.csr_array(sparse.hstack(parts)) if sparse.issparse(sampling) else np.hstack(parts)
+        both = np.vstack([np.eye(whole.shape[1]) if given is None else given, whole])
+        return Influence(responses, loadings, joined, both), whole
+
+
+def settled(fit: Linearization, tolerance: float) -> Linearization:
+    """`fit`, after Newton's steps in its thresholds and its terms together."""
+    for _ in range(STEPS):
+        thresholds, loss = Thresholds.of(fit), cast(OrderedLoss, fit.problem.loss)
+        if thresholds.gain < tolerance:
+            break
+        # No gap may shrink by more than half, so the thresholds keep their order.
+        step = thresholds.step / max(
+            1, np.max(-2 * np.diff(thresholds.step) / np.diff(loss.family.thresholds))
+        )
+        problem = replace(fit.problem, loss=replace(loss, family=loss.family.moved(step)))
+        terms = tuple(
+            replace(term, loss=problem.loss) if hasattr(term, "loss") else term for term in fit.terms
+        )  # type: ignore[type-var]
+        fit = Linearization(problem, terms, fit.levels)
+        fit = solve(problem, descend(fit, fit.allowed_step[0]) or terms, tolerance)
+    return fit
