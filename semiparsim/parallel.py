@@ -4,7 +4,7 @@ import operator
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -70,6 +70,14 @@ class Workers:
         with closing(self._start(job, tasks, prefer)) as finished:
             results = dict(self._with_bar(finished, len(tasks), label))
         return [results[place] for place in range(len(tasks))]
+
+    def in_threads(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+        """``map(function, tasks)`` on local threads, for short tasks that release the GIL and use no BLAS."""
+        if _inside_task.get() or (cores := min(self._cores(), len(tasks))) < 2:
+            yield from map(function, tasks)
+            return
+        with ThreadPoolExecutor(cores) as pool:
+            yield from pool.map(function, tasks)
 
     def _start(self, job: Callable[[Any], Any], tasks: Sequence[Any], prefer: str) -> _Finished:
         if self.n_jobs != 1 and len(tasks) > 1:

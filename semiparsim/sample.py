@@ -7,6 +7,8 @@ import numpy as np
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.stats.moments import standardize
 
+LONG_ROWS = 100_000  # from here on, a fit searches on a random sample and then sums over blocks of rows
+
 
 @dataclass(frozen=True)
 class Sample:

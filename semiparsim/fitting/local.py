@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy import sparse, special
@@ -12,6 +12,7 @@ from semiparsim.fitting.comparison import column_price
 from semiparsim.fitting.debiasing import Balancer
 from semiparsim.fitting.inputs import MeanFunction
 from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.regression import additions
 from semiparsim.fitting.thresholds import Thresholds
@@ -22,6 +23,8 @@ from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
 from semiparsim.terms.linear import Linear
+
+Fitted = TypeVar("Fitted", bound=Quadratic)
 
 
 class Functions(NamedTuple):
@@ -39,7 +42,118 @@ class Functions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LocalFit:
+class Local(Generic[Fitted]):
+    """All of a local fit that needs no row: the user's units, and the weights of a gradient on the score."""
+
+    base: Fitted
+    wider: Fitted
+    recoding: Recoding
+
+    @cached_property
+    def mean(self) -> MeanFunction:
+        """The base fit in the user's units. The gradients of `Functions` are taken there."""
+        return self.mean_of(self.base)
+
+    def mean_of(self, fit: Quadratic) -> MeanFunction:
+        """Any fit of the same problem in the user's units."""
+        problem, loss, coefficients = fit.problem, fit.problem.loss, fit.coefficients
+        coefficients[problem.outside] = cast(Linear, fit.terms[0]).coefficients
+        linear = np.isin(np.arange(len(coefficients)), problem.outside)
+        coefficients, spline = self.recoding.to_user(coefficients) * loss.scale, fit.index.link
+        return MeanFunction(
+            coefficients,
+            self.recoding.center,
+            linear,
+            spline.transformed(loss.shift, loss.scale),
+            loss.family,
+            **{name: value for term in fit.terms for name, value in term.learnt().items()},
+        )
+
+    def coefficients(self, columns: IntArray, sign: float = 1.0) -> Functions:
+        """The coefficients of `columns` on the outcome scale, with those inside the link times `sign`."""
+        linear = self.mean.linear[columns]
+        signs = np.where(linear, 1, sign)
+        values = signs * self.mean.coefficients[columns]
+        picks = sparse.csr_array(
+            (signs, columns, np.arange(len(columns) + 1)), (len(columns), len(self.mean.center))
+        )
+        return Functions(values, picks, on_scale=values * ~linear)
+
+    @property
+    def explained(self) -> IntArray:
+        """The columns of `wider` whose variance the others inflate a billion times."""
+        fit = self.wider
+        inflation = np.einsum("ij,ij->i", fit.factor, fit.factor) * np.maximum(np.diagonal(fit.gram), 1e-6)
+        of_columns = np.delete(inflation, fit.parts[-1].start + np.arange(len(fit.index.link.knots)))
+        return np.concatenate([fit.problem.outside, fit.columns])[of_columns > 1e9]
+
+    def in_parameters(self, on_recoded: Any, on_link: FloatArray | None) -> FloatArray:
+        """Gradients in the parameters of `wider`, from those in the recoded coefficients and in the link."""
+        fit = self.wider
+        chosen = on_recoded[:, np.concatenate([fit.problem.outside, fit.columns])]
+        outside, inside = np.hsplit(
+            chosen.toarray() if sparse.issparse(chosen) else chosen, [len(fit.problem.outside)]
+        )
+        link = np.zeros((len(inside), len(fit.index.link.knots))) if on_link is None else on_link
+        return np.hstack([outside, link, inside])
+
+    @cached_property
+    def _bias_root(self) -> FloatArray:
+        """A root of the squared bias that the penalties' priors expect (Nychka 1988)."""
+        fit, pairs = self.wider, zip(self.wider.levels, self.wider.penalties, strict=True)
+        rows = [np.sqrt(level * fit.dispersion) * each.matrix for level, each in pairs]
+        return np.vstack([fit.factor[:0], *rows]) @ fit.factor @ fit.factor.T
+
+    def _loadings(self, gradients: FloatArray) -> FloatArray:
+        """From the columns of the hat matrix's root to each function's weights on the residuals."""
+        loadings = (gradients @ self.wider.factor).T
+        return loadings if self._turn is None else self._turn @ (self._turn.T @ loadings)
+
+    @cached_property
+    def _turn(self) -> FloatArray | None:
+        """Only the base fit's parameters were iterated, so only they feel the exact Hessian.
+
+        Where the model is right, a curved link's bend is noise, which grows with the columns. So it is not
+        trusted to narrow an interval, and it fades out as the two fits' mean width nears 0.15 n.
+        """
+        base, is_straight = self.base, self.base.index.is_straight
+        trust = (
+            1
+            if is_straight
+            else 1 - ((base.index.unpenalized + self.wider.index.unpenalized) / base.nobs / 0.3) ** 2
+        )
+        if base.problem.covariance.kind == "nonrobust" or trust <= 0 or not (bend := base.bend()).any():
+            return None
+        turn = self.wider.exact_turn(trust * bend)
+        return turn if is_straight else turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
+
+    @cached_property
+    def _scale_gradient(self) -> tuple[FloatArray, FloatArray]:
+        """Of the log of the outcome scale: in the parameters of `wider`, and in all recoded coefficients."""
+        fit = self.wider
+        on_link, on_columns = fit.index.scale_gradient(fit.problem.x)
+        on_columns[fit.problem.outside] = 0
+        return self.in_parameters(on_columns[None], on_link[None])[0], on_columns
+
+    def _gradients(self, functions: Functions) -> tuple[FloatArray, Any, FloatArray, FloatArray]:
+        """In the parameters, in the recoded coefficients and in the scale; and the sizes that divide all."""
+        fit = self.wider
+        on_columns, count = self.recoding.gradients(functions.on_columns), len(functions.values)
+        on_link = (
+            np.zeros((count, len(fit.index.link.knots))) if functions.on_link is None else functions.on_link
+        )
+        # Working with gradients of length 1 keeps extreme units from overflowing.
+        sizes = abs(on_columns).sum(axis=1) + np.abs(on_link).sum(axis=1)
+        sizes[sizes == 0] = 1
+        on_columns, units = sparse.diags_array(1 / sizes) @ on_columns, sizes * fit.problem.loss.scale
+        on_scale = np.zeros(count) if functions.on_scale is None else functions.on_scale / units
+        gradients = self.in_parameters(on_columns, on_link / sizes[:, None])
+        gradients += np.outer(on_scale, self._scale_gradient[0])
+        return gradients, on_columns, on_scale, sizes
+
+
+@dataclass(frozen=True)
+class LocalFit(Local[Linearization]):
     """One Newton step from the `base` fit, in its own columns and in those that it left out.
 
     Attributes
@@ -51,9 +165,6 @@ class LocalFit:
         is all of them.
     """
 
-    base: Linearization
-    wider: Linearization
-    recoding: Recoding
     workers: Workers
 
     @classmethod
@@ -85,36 +196,6 @@ class LocalFit:
         """Whether the base fit has every column, so that it needs no step."""
         return self.is_exact and self.wider is self.base
 
-    @cached_property
-    def mean(self) -> MeanFunction:
-        """The base fit in the user's units. The gradients of `Functions` are taken there."""
-        return self.mean_of(self.base)
-
-    def mean_of(self, fit: Linearization) -> MeanFunction:
-        """Any fit of the same problem in the user's units."""
-        problem, loss, coefficients = fit.problem, fit.problem.loss, fit.coefficients
-        coefficients[problem.outside] = cast(Linear, fit.terms[0]).coefficients
-        linear = np.isin(np.arange(len(coefficients)), problem.outside)
-        coefficients, spline = self.recoding.to_user(coefficients) * loss.scale, fit.index.link
-        return MeanFunction(
-            coefficients,
-            self.recoding.center,
-            linear,
-            spline.transformed(loss.shift, loss.scale),
-            loss.family,
-            **{name: value for term in fit.terms for name, value in term.learnt().items()},
-        )
-
-    def coefficients(self, columns: IntArray, sign: float = 1.0) -> Functions:
-        """The coefficients of `columns` on the outcome scale, with those inside the link times `sign`."""
-        linear = self.mean.linear[columns]
-        signs = np.where(linear, 1, sign)
-        values = signs * self.mean.coefficients[columns]
-        picks = sparse.csr_array(
-            (signs, columns, np.arange(len(columns) + 1)), (len(columns), len(self.mean.center))
-        )
-        return Functions(values, picks, on_scale=values * ~linear)
-
     def estimate(self, functions: Functions) -> Estimate:
         """The debiased values of `functions`, with their covariance."""
         values, influence, units, gradients = self.debiased(functions)
@@ -131,17 +212,8 @@ class LocalFit:
         residuals, and take ``J'v`` from the gradient.
         """
         fit, scale = self.wider, self.base.problem.loss.scale
-        on_columns, count = self.recoding.gradients(functions.on_columns), len(functions.values)
-        on_link = (
-            np.zeros((count, len(fit.index.link.knots))) if functions.on_link is None else functions.on_link
-        )
-        # Working with gradients of length 1 keeps extreme units from overflowing.
-        sizes = abs(on_columns).sum(axis=1) + np.abs(on_link).sum(axis=1)
-        sizes[sizes == 0] = 1
-        on_columns, units = sparse.diags_array(1 / sizes) @ on_columns, sizes * scale
-        on_scale = np.zeros(count) if functions.on_scale is None else functions.on_scale / units
-        gradients = self.in_parameters(on_columns, on_link / sizes[:, None])
-        gradients += np.outer(on_scale, self._scale_gradient[0])
+        gradients, on_columns, on_scale, sizes = self._gradients(functions)
+        count, units = len(sizes), sizes * scale
         direct = np.zeros((len(fit.root), 0))
         if functions.on_effects is not None:
             projector = cast(FactorProjector, fit.projector)
@@ -174,14 +246,6 @@ class LocalFit:
             steps += 0 if self.is_whole else self.thresholds.step @ whole
         return functions.values + steps * units, influence, units, gradients
 
-    @property
-    def explained(self) -> IntArray:
-        """The columns of `wider` whose variance the others inflate a billion times."""
-        fit = self.wider
-        inflation = np.einsum("ij,ij->i", fit.factor, fit.factor) * np.maximum(np.diagonal(fit.gram), 1e-6)
-        of_columns = np.delete(inflation, fit.parts[-1].start + np.arange(len(fit.index.link.knots)))
-        return np.concatenate([fit.problem.outside, fit.columns])[of_columns > 1e9]
-
     @cached_property
     def omitted_squares(self) -> FloatArray:
         """The expected square of each recoded coefficient that the step leaves at zero.
@@ -206,16 +270,6 @@ class LocalFit:
             * special.expit(squares / 2 - np.log(len(problem.inside) / max(near, 1)))
         )
         return expected
-
-    def in_parameters(self, on_recoded: Any, on_link: FloatArray | None) -> FloatArray:
-        """Gradients in the parameters of `wider`, from those in the recoded coefficients and in the link."""
-        fit = self.wider
-        chosen = on_recoded[:, np.concatenate([fit.problem.outside, fit.columns])]
-        outside, inside = np.hsplit(
-            chosen.toarray() if sparse.issparse(chosen) else chosen, [len(fit.problem.outside)]
-        )
-        link = np.zeros((len(inside), len(fit.index.link.knots))) if on_link is None else on_link
-        return np.hstack([outside, link, inside])
 
     @cached_property
     def step(self) -> FloatArray:
@@ -257,44 +311,6 @@ class LocalFit:
     def thresholds(self) -> Thresholds | None:
         """Those of an ordered outcome."""
         return Thresholds.of(self.wider) if isinstance(self.wider.problem.loss, OrderedLoss) else None
-
-    @cached_property
-    def _bias_root(self) -> FloatArray:
-        """A root of the squared bias that the penalties' priors expect (Nychka 1988)."""
-        fit, pairs = self.wider, zip(self.wider.levels, self.wider.penalties, strict=True)
-        rows = [np.sqrt(level * fit.dispersion) * each.matrix for level, each in pairs]
-        return np.vstack([fit.factor[:0], *rows]) @ fit.factor @ fit.factor.T
-
-    def _loadings(self, gradients: FloatArray) -> FloatArray:
-        """From the columns of the hat matrix's root to each function's weights on the residuals."""
-        loadings = (gradients @ self.wider.factor).T
-        return loadings if self._turn is None else self._turn @ (self._turn.T @ loadings)
-
-    @cached_property
-    def _turn(self) -> FloatArray | None:
-        """Only the base fit's parameters were iterated, so only they feel the exact Hessian.
-
-        Where the model is right, a curved link's bend is noise, which grows with the columns. So it is not
-        trusted to narrow an interval, and it fades out as the two fits' mean width nears 0.15 n.
-        """
-        base, is_straight = self.base, self.base.index.is_straight
-        trust = (
-            1
-            if is_straight
-            else 1 - ((base.index.unpenalized + self.wider.index.unpenalized) / len(base.root) / 0.3) ** 2
-        )
-        if base.problem.covariance.kind == "nonrobust" or trust <= 0 or not (bend := base.bend()).any():
-            return None
-        turn = self.wider.exact_turn(trust * bend)
-        return turn if is_straight else turn / np.minimum(np.linalg.norm(turn, axis=0), 1)
-
-    @cached_property
-    def _scale_gradient(self) -> tuple[FloatArray, FloatArray]:
-        """Of the log of the outcome scale: in the parameters of `wider`, and in all recoded coefficients."""
-        fit = self.wider
-        on_link, on_columns = fit.index.scale_gradient(fit.problem.x)
-        on_columns[fit.problem.outside] = 0
-        return self.in_parameters(on_columns[None], on_link[None])[0], on_columns
 
 
 def _balanced(shared: tuple[Balancer, FloatArray], task: tuple[FloatArray, Any, FloatArray]) -> FloatArray:

@@ -1,7 +1,8 @@
 """The default method: start, refine, debias."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.comparison import is_better
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.local import LocalFit
+from semiparsim.fitting.local import Local, LocalFit
 from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.fitting.recoding import Recoding, recode
 from semiparsim.fitting.search import search_all, search_long, search_sparse
 from semiparsim.fitting.shrinkage import shrink
@@ -22,7 +24,14 @@ from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
 from semiparsim.terms.term import Terms
 
 _STIFF_DF = 3.5
-_SEARCH_ROWS = 10_000  # and 50 more for each column
+
+
+class _HasLocal(Protocol):
+    @property
+    def local(self) -> Local[Any]: ...
+
+
+Found = TypeVar("Found", bound=_HasLocal)
 
 
 class Refined(NamedTuple):
@@ -68,35 +77,35 @@ def _padded(coefficients: FloatArray, problem: Problem) -> FloatArray:
 
 
 def refine(inputs: Inputs, pilot: FloatArray, settings: Settings, near: LocalFit | None = None) -> Refined:
-    """Search for the optimum, with a stiffer link if a flexible one tears the index into islands.
-
-    Where one index is only an approximation, the loss can fall as dummies run off together until their
-    groups lie apart, and each has a curve of its own. Groups that a stiff link also puts apart really are.
-    A fit of all columns that is `near`, and only lacks some curves, needs no new search.
-    """
+    """Search for the optimum. A fit of all columns that is `near`, and only lacks some curves, needs none."""
     problem, recoding = standard_problem(inputs, settings)
     if near is not None and near.is_whole:
         terms = resumed(problem, recoding, near.mean, problem.inside, near.base.index.shape)
         whole = solve(problem, terms, tolerance=0.01)
         return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, "linear")
     pilot = _padded(pilot, problem)
-    found = _search(problem, recoding, inputs, pilot, settings)
+    return untorn(problem, inputs, recoding, lambda asked: _search(asked, recoding, inputs, pilot, settings))
+
+
+def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callable[[Problem], Found]) -> Found:
+    """The result of `search`, which is repeated with a stiffer link if a flexible one tears the index.
+
+    Where one index is only an approximation, the loss can fall as dummies run off together until their
+    groups lie apart, and each has a curve of its own. Groups that a stiff link also puts apart really are.
+    """
+    found = search(problem)
     base = found.local.base
-    if settings.link_df is None and base.link_df > _STIFF_DF and 0 < base.index.discrete.mean() < 1:
-        groups = orthonormal(
-            inputs.exog[:, base.columns[base.index.discrete]]
-            - recoding.center[base.columns[base.index.discrete]]
-        )
-        least = 2 * _overlap(base.index.u, groups)
-        if least < 1 and least < _overlap(fit_straight(problem, base.columns, 1).index.u, groups):
-            stiff = _search(
-                replace(problem, shape=replace(problem.shape, df=_STIFF_DF)),
-                recoding,
-                inputs,
-                pilot,
-                settings,
-            )
-            if least < _overlap(stiff.local.base.index.u, groups):
+    if problem.shape.df is None and base.link_df > _STIFF_DF and 0 < base.index.discrete.mean() < 1:
+        discrete = base.columns[base.index.discrete]
+        groups = orthonormal(inputs.exog[:, discrete] - recoding.center[discrete])
+
+        def overlap(fit: Quadratic) -> float:
+            return _overlap(problem.take(fit.columns) @ fit.index.coefficients, groups)
+
+        least = 2 * overlap(base)
+        if least < 1 and least < overlap(fit_straight(problem, base.columns, 1)):
+            stiff = search(replace(problem, shape=replace(problem.shape, df=_STIFF_DF)))
+            if least < overlap(stiff.local.base):
                 return stiff
     return found
 
@@ -120,12 +129,17 @@ def _search(
         if is_sparse or not (local.is_whole or is_better(local.wider, selected, -head_start)):
             return Refined(local, selected if local.is_whole or problem.blocks else shrink(selected), start)
         starts = {start: selected.coefficients}
-    size = _SEARCH_ROWS + 50 * len(problem.inside)
+    size = search_rows(len(problem.inside))
     if settings.link_df == 2 or len(problem.x) < 3 * size:
         whole, start = search_all(problem if settings.link_df == 2 else guarded, starts)
     else:
         whole, start = search_long(guarded, inputs.some_rows(size), starts)
     return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, start)
+
+
+def search_rows(columns: int) -> int:
+    """How many rows of long data the search for an optimum sees."""
+    return 10_000 + 50 * columns
 
 
 def _could_gain(problem: Problem, gain: float) -> bool:

@@ -62,16 +62,21 @@ def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray])
     So many rows need not be left out to judge a turn.
     """
     few, start = search_all(problem.on_rows(rows), others)
-    if few.gain < _CLEAR_GAIN * few.design.shape[1] * few.dispersion:
+    if not is_clear(few):
         return search_all(problem, others)
     linear, *rest = problem.constant()
     shape = replace(few.index.shape, ridge=problem.shape.ridge)
     terms = (linear.moved(cast(Linear, few.terms[0]).coefficients), *rest)
     terms = problem.with_index(terms, few.columns, few.coefficients, link=few.index.link, shape=shape)
     fit = solve(problem, terms, tolerance=0.01)
-    if shape.monotone is None and _cost_of_bounds(fit) > np.sqrt(len(fit.root)):
+    if shape.monotone is None and fit.cost_of_bounds > np.sqrt(len(fit.root)):
         fit = refit(fit, fit.columns, tolerance=0.01, shape=replace(shape, monotone=False))
     return Found(fit, start)
+
+
+def is_clear(fit: Linearization) -> bool:
+    """Whether the index explains so much that more rows would not lead to another optimum."""
+    return fit.gain >= _CLEAR_GAIN * fit.design.shape[1] * fit.dispersion
 
 
 def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
@@ -140,7 +145,7 @@ def _with_best_turn(held: Linearization) -> Linearization:
     turn must gain the root of n, so that on long data the small wiggles of an approximation do not count.
     """
     held = advance(held, _CLEAR_GAIN, steps=3)
-    if held.index.shape.monotone is None and _cost_of_bounds(held) > _CLEAR_GAIN:
+    if held.index.shape.monotone is None and held.cost_of_bounds > _CLEAR_GAIN:
         free = refit(
             held,
             held.columns,
@@ -153,13 +158,9 @@ def _with_best_turn(held: Linearization) -> Linearization:
     return held
 
 
-def _cost_of_bounds(fit: Linearization) -> float:
-    return float(fit.gradient @ fit.step - fit.allowed_step[1]) / fit.dispersion
-
-
 def _finished(fit: Linearization) -> Linearization:
     """Converge, with a turn if that is now clearly better."""
-    if _cost_of_bounds(fit) > _CLEAR_GAIN and fit.index.shape.monotone is None:
+    if fit.cost_of_bounds > _CLEAR_GAIN and fit.index.shape.monotone is None:
         fit = _with_best_turn(refit(fit, fit.columns, _CLEAR_GAIN, steps=0, is_held=True))
     return refit(fit, fit.columns, tolerance=0.01)
 

@@ -21,16 +21,21 @@ _CHOICE_ROWS = 20_000
 
 def refine_smoothly(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:
     """`refine` with the smooth terms asked for, and any that the data choose. Also gives the wider inputs."""
+    if settings.chooses_smooths and len(inputs.endog) <= 2 * _CHOICE_ROWS:
+        return _chosen(inputs.with_curves(curves_of(settings.smooths, inputs.exog)), pilot, settings)
+    inputs = with_all_curves(inputs, pilot, settings)
+    return inputs, refine(inputs, pilot, settings)
+
+
+def with_all_curves(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Inputs:
+    """`inputs` with the curves asked for, and any that a sample of the rows chooses."""
     inputs = inputs.with_curves(curves_of(settings.smooths, inputs.exog))
     if not settings.chooses_smooths:
-        return inputs, refine(inputs, pilot, settings)
-    if len(inputs.endog) <= 2 * _CHOICE_ROWS:
-        return _chosen(inputs, pilot, settings)
+        return inputs
     few = inputs.reweighted(
         inputs.weights * np.isin(np.arange(len(inputs.endog)), inputs.some_rows(_CHOICE_ROWS))
     )
-    inputs = inputs.with_curves(_chosen(few, pilot, settings)[0].curves[len(inputs.curves) :])
-    return inputs, refine(inputs, pilot, settings)
+    return inputs.with_curves(_chosen(few, pilot, settings)[0].curves[len(inputs.curves) :])
 
 
 def _chosen(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:

@@ -8,6 +8,7 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.terms.index import Shape, straight_link
 from semiparsim.terms.term import Terms
 
@@ -43,7 +44,7 @@ def advance(fit: Linearization, tolerance: float, steps: int = STEPS) -> Lineari
     return fit
 
 
-def has_converged(fit: Linearization) -> bool:
+def has_converged(fit: Quadratic) -> bool:
     """Whether the step still left is shorter than a standard error."""
     return fit.allowed_step[1] < fit.dispersion
 
@@ -77,9 +78,7 @@ def refit(
 
 def descend(fit: Linearization, step: FloatArray) -> Terms | None:
     """The terms after the longest part of `step` that lowers the penalised loss."""
-    # A step that brings a term back within its bounds may have to cost something.
-    cost = max(fit.allowed_step[1] - 2 * float(fit.gradient @ fit.allowed_step[0]), 0)
-    now = fit.objective(fit.terms, 0 * step) + 2 * cost
+    now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
     for size in 0.4 ** np.arange(6):
         moved = fit.moved(size * step)
         if fit.objective(moved, size * step) < now + 1e-12 * abs(now):

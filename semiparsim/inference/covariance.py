@@ -14,7 +14,7 @@ from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, R
 from semiparsim.stats.blocks import blocks
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
-_POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
+POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
 # Up to this mean leverage, the jackknife's excess is left as a margin of safety.
 _FEW_COLUMNS = 0.05
 # With more degrees of freedom than this, t is as good as z.
@@ -61,7 +61,7 @@ class Covariance:
         own = np.einsum("ij,ij,j->i", columns, columns, shrinkage)
         for codes in self.groups[:1]:
             own = np.maximum(
-                own, (_sum_by(codes, columns) ** 2 @ shrinkage / np.bincount(codes).clip(1))[codes]
+                own, (sum_by(codes, columns) ** 2 @ shrinkage / np.bincount(codes).clip(1))[codes]
             )
         return own
 
@@ -71,7 +71,7 @@ class Covariance:
         Of two clusterings this uses the coarser one alone, which is enough to tune a fit.
         """
         if self.groups:
-            terms = _sum_by(self.groups[0], terms)
+            terms = sum_by(self.groups[0], terms)
         if self.maxlags:  # the squares of moving sums carry exactly Bartlett's weights
             width, dense = self.maxlags + 1, terms.toarray() if sparse.issparse(terms) else terms
             running = np.cumsum(np.pad(dense, [(width, width - 1), (0, 0)]), axis=0)
@@ -131,22 +131,31 @@ class Covariance:
                 )
                 shares += _times(sampling, None) ** 2
             shares /= np.maximum(shares.sum(axis=0), 1e-300)
-            pooled = [_sum_by(codes, shares) for codes in self.groups] or [shares]
+            pooled = [sum_by(codes, shares) for codes in self.groups] or [shares]
             count[part] = 1 / np.max([np.einsum("ij,ij->j", each, each) for each in pooled], axis=0).clip(
                 1e-100
             )
-        if (
-            not self.is_textbook
-            and (
-                lacking := expected / (1 if residuals.dispersion else count) ** 2 - (root**2).sum(axis=0)
-            ).max(initial=0)
-            > 0
-        ):
+        free = (1 - residuals.leverage).sum()
+        return self.counted(
+            Estimate(values, root), expected, count, free, is_known=bool(residuals.dispersion)
+        )
+
+    def counted(
+        self, estimate: Estimate, expected: FloatArray, count: FloatArray, free: float, *, is_known: bool
+    ) -> Estimate:
+        """`estimate` with the floors and degrees of freedom of `Covariance.estimate`.
+
+        The model expects the variances `expected`, of a dispersion that `is_known` or not. So many rows or
+        clusters as `count` carry each, and the fit leaves `free` degrees of freedom.
+        """
+        values, root = estimate.values, estimate.root
+        lacking = expected / (1 if is_known else count) ** 2 - (root**2).sum(axis=0)
+        if not self.is_textbook and lacking.max(initial=0) > 0:
             places = np.flatnonzero(lacking > 0)
             extra = np.zeros((len(places), len(values)))
             extra[np.arange(len(places)), places] = np.sqrt(lacking[places])
             root = np.vstack([root, extra])
-        count = np.minimum(count, (1 - residuals.leverage).sum() + 1)
+        count = np.minimum(count, free + 1)
         df = np.where(count > _AMPLE_DF, np.inf, np.maximum(count - 1, 1))
         return Estimate(values, root, np.minimum(df, self.degrees_of_freedom))
 
@@ -164,7 +173,7 @@ class Covariance:
         if influence.loadings is None or sum(rows.shape[1] for rows, _ in parts) >= len(noise):
             return _compressed(reduce(add, (_times(rows, loadings) for rows, loadings in parts)))
         gram = np.block([[_times(one.T @ two, None) for two, _ in parts] for one, _ in parts])
-        pieces = np.hsplit(_gram_root(gram), [noise.shape[1]])
+        pieces = np.hsplit(gram_root(gram), [noise.shape[1]])
         root = reduce(add, (_times(piece, part[1]) for piece, part in zip(pieces, parts, strict=False)))
         return _compressed(root) if len(root) > 2 * root.shape[1] else root
 
@@ -181,8 +190,8 @@ class Covariance:
         clusters = self.degrees_of_freedom + 1
         if self.kind == "HC1" or (self.groups and residuals.hat_root is None):
             return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
-        if self.kind in _POWERS:
-            return values / (1 - leverage) ** _POWERS[self.kind]
+        if self.kind in POWERS:
+            return values / (1 - leverage) ** POWERS[self.kind]
         hat = _OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
         nested = np.count_nonzero(leverage == MOST_LEVERAGE) if hat is None else hat.nested
         shared = (leverage.sum() - nested) / max(len(values) - nested, 1)
@@ -214,7 +223,8 @@ def _is_nested(codes: IntArray, clusters: IntArray) -> bool:
     return np.array_equal(homes[codes], clusters)
 
 
-def _sum_by(codes: IntArray, terms: Any) -> Any:
+def sum_by(codes: IntArray, terms: Any) -> Any:
+    """The sum of the rows of `terms` that have each code."""
     n = len(codes)
     return sparse.csc_array((np.ones(n), codes, np.arange(n + 1))) @ terms
 
@@ -275,7 +285,7 @@ def _equilibrate(terms: FloatArray) -> FloatArray:
     return scale
 
 
-def _gram_root(gram: FloatArray) -> FloatArray:
+def gram_root(gram: FloatArray) -> FloatArray:
     """A short matrix with this Gram matrix, by Cholesky's method with pivots."""
     scale = np.sqrt(np.diagonal(gram))
     scale[scale == 0] = 1
@@ -290,7 +300,7 @@ def _compressed(terms: FloatArray) -> FloatArray:
     scale = _equilibrate(terms)
     if len(terms) < terms.shape[1]:
         return linalg.qr(terms, mode="r", overwrite_a=True, check_finite=False)[0] * scale
-    return _gram_root(terms.T @ terms) * scale
+    return gram_root(terms.T @ terms) * scale
 
 
 def _two_way_root(*parts: FloatArray) -> FloatArray:

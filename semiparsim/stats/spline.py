@@ -7,7 +7,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from semiparsim._jit import jit
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
+
+_RUN = 264  # points at a time, so that their weights stay in the nearest cache
 
 
 @dataclass(frozen=True)
@@ -31,28 +33,16 @@ class Spline:
 
     def __call__(self, u: FloatArray, order: int = 0) -> FloatArray:
         """The curve, or its first or second derivative, at the points `u`."""
-        return self._evaluated(self.values[None], self.curvatures[None], u, order, np.empty((len(u), 1)))[
-            :, 0
-        ]
+        values, curvatures = np.array(self.values, float), np.array(self.curvatures, float)
+        return _curve(np.array(self.knots, float), float(self.unit), _points(u), order, values, curvatures)
 
-    def basis(self, u: FloatArray, order: int = 0, out: FloatArray | None = None) -> FloatArray:
-        """How the curve, or a derivative, at the points `u` moves with each of `values`."""
-        out = np.empty((len(u), len(self.knots)), order="F") if out is None else out
-        return self._evaluated(np.eye(len(self.knots)), self.maps[0].T, u, order, out)
-
-    def _evaluated(
-        self, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int, out: FloatArray
+    def basis(
+        self, u: FloatArray, order: int = 0, out: FloatArray | None = None, times: FloatArray | None = None
     ) -> FloatArray:
-        """Fill each column of `out` with the spline that a row of `values` and `curvatures` gives."""
-        values, curvatures = (np.divide(each, self.unit**order, order="C") for each in (values, curvatures))
-        _evaluate(
-            np.array(self.knots, float),
-            values,
-            curvatures,
-            np.divide(u, self.unit, dtype=float),
-            order,
-            out.T,
-        )
+        """How the curve, or a derivative, at the points `u` moves with each of `values`; `times` a factor."""
+        out = np.empty((len(u), len(self.knots)), order="F") if out is None else out
+        factors = np.empty(0) if times is None else _points(times)
+        _basis(np.array(self.knots, float), float(self.unit), _points(u), order, self.maps[0], factors, out.T)
         return out
 
     @cached_property
@@ -90,28 +80,82 @@ def curvature_map(knots: FloatArray) -> tuple[FloatArray, FloatArray]:
     return curvatures, factor @ curvatures[1:-1]
 
 
+def _points(u: FloatArray) -> FloatArray:
+    """One type of array, so that each kernel is compiled once."""
+    u = np.ascontiguousarray(u, dtype=float)
+    return u if u.flags.writeable else u.copy()
+
+
 @jit
-def _evaluate(
-    knots: FloatArray, values: FloatArray, curvatures: FloatArray, u: FloatArray, order: int, out: FloatArray
+def _locate(
+    knots: FloatArray, unit: float, u: FloatArray, order: int, places: IntArray, weights: FloatArray
 ) -> None:
-    last = len(knots) - 1
+    """Each point's interval, and its weights on the values and the curvatures at both ends of that."""
+    low, high, shrink = knots[0], knots[-1], 1 / unit**order
+    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
     for i in range(len(u)):
-        k = 0
-        for inner in range(1, last):
-            k += u[i] >= knots[inner]
-        inside = knots[0] if u[i] < knots[0] else knots[last] if u[i] > knots[last] else u[i]
-        gap = knots[k + 1] - knots[k]
-        right = (inside - knots[k]) / gap
+        a[i], places[i] = u[i] / unit, 0
+    for knot in knots[1:-1]:
+        for i in range(len(u)):
+            places[i] += a[i] >= knot
+    for i in range(len(u)):
+        k = np.uintp(places[i])
+        b[i], c[i] = knots[k], knots[k + np.uintp(1)]
+    for i in range(len(u)):
+        inside = low if a[i] < low else high if a[i] > high else a[i]
+        beyond, gap = a[i] - inside, c[i] - b[i]
+        rate, sixth = 1 / gap, gap * (1 / 6)
+        right = (inside - b[i]) * rate
         left = 1 - right
-        # Weights on the two neighbouring values and curvatures; first those of the slope.
-        a, b, c, d = -1 / gap, 1 / gap, (1 - 3 * left * left) * gap / 6, (3 * right * right - 1) * gap / 6
+        on_left, on_right = (1 - 3 * left * left) * sixth, (3 * right * right - 1) * sixth  # of the slope
         if order == 0:
-            beyond = u[i] - inside
-            a, b = left + beyond * a, right + beyond * b
-            c = (left * left - 1) * left * gap * gap / 6 + beyond * c
-            d = (right * right - 1) * right * gap * gap / 6 + beyond * d
-        elif order == 2:
-            a, b, c, d = 0.0, 0.0, left, right
-        for j in range(len(out)):
-            straight = a * values[j, k] + b * values[j, k + 1]
-            out[j, i] = straight + c * curvatures[j, k] + d * curvatures[j, k + 1]
+            a[i], b[i] = left - beyond * rate, right + beyond * rate
+            c[i] = (left * left - 1) * left * gap * sixth + beyond * on_left
+            d[i] = (right * right - 1) * right * gap * sixth + beyond * on_right
+        elif order == 1:
+            a[i], b[i], c[i], d[i] = -rate * shrink, rate * shrink, on_left * shrink, on_right * shrink
+        else:
+            a[i], b[i], c[i], d[i] = 0.0, 0.0, left * shrink, right * shrink
+
+
+@jit
+def _curve(
+    knots: FloatArray, unit: float, u: FloatArray, order: int, values: FloatArray, curvatures: FloatArray
+) -> FloatArray:
+    out, places, weights = np.empty(len(u)), np.empty(_RUN, np.intp), np.empty((4, _RUN))
+    for first in range(0, len(u), _RUN):
+        own = out[first : first + _RUN]
+        _locate(knots, unit, u[first : first + _RUN], order, places, weights)
+        for i in range(len(own)):
+            k, after = np.uintp(places[i]), np.uintp(places[i] + 1)
+            straight = weights[0, i] * values[k] + weights[1, i] * values[after]
+            own[i] = straight + weights[2, i] * curvatures[k] + weights[3, i] * curvatures[after]
+    return out
+
+
+@jit
+def _basis(
+    knots: FloatArray,
+    unit: float,
+    u: FloatArray,
+    order: int,
+    curvatures: FloatArray,
+    factors: FloatArray,
+    out: FloatArray,
+) -> None:
+    places, weights = np.empty(_RUN, np.intp), np.empty((4, _RUN))
+    for first in range(0, len(u), _RUN):
+        count = min(_RUN, len(u) - first)
+        _locate(knots, unit, u[first : first + count], order, places, weights)
+        if len(factors):
+            for each in weights:
+                for i in range(count):
+                    each[i] *= factors[first + i]
+        for j in range(len(knots)):
+            own, left, right = out[j, first : first + count], curvatures[:, j], curvatures[1:, j]
+            for i in range(count):
+                k = np.uintp(places[i])
+                own[i] = weights[2, i] * left[k] + weights[3, i] * right[k]
+        for i in range(count):
+            out[places[i], first + i] += weights[0, i]
+            out[places[i] + 1, first + i] += weights[1, i]

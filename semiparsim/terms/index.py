@@ -45,6 +45,7 @@ class Index(Term):
     loss: Loss
     is_held: bool = False  # whether the direction is given, so that only the link has parameters
     blocks: Sequence[Block] = ()  # among all columns
+    nobs: int | None = None  # if each row of x is the mean of several, how many there are in all
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -231,7 +232,7 @@ class Index(Term):
         """
         if self.shape.df == 2 or not self.coefficients.any():
             return None
-        n, used = len(self.x), self.coefficients != 0
+        n, used = self.nobs or len(self.x), self.coefficients != 0
         ordered, levels = self._distribution
         count = min(MOST_KNOTS, n // 16 + 4, (n - min(used.sum(), self.unpenalized)) // 5)
         if self.discrete[used].all():  # its few values must pin down both the direction and the link

@@ -69,10 +69,20 @@ class Spreads:
         The influence function of a trimmed mean is that of the clipped values (Huber 1981, 3.3). The
         terms are enlarged so that two errors reach as far up as they would on the log scale.
         """
+        terms = self.weights * self.influence
+        return terms * enlargement(float(np.linalg.norm(terms)))
+
+    @property
+    def influence(self) -> FloatArray:
+        """`sampling` for each unit of a row's weight, and not enlarged."""
         terms = self.information * self._contrast
-        terms = self.weights * (terms - np.average(terms, weights=self.weights))
-        return terms * special.exprel(2 * min(float(np.linalg.norm(terms)), 1))
+        return terms - np.average(terms, weights=self.weights)
 
     @property
     def _contrast(self) -> FloatArray:
         return np.array([-0.5, 0.5]) / self.squares @ self.deviations**2
+
+
+def enlargement(error: float) -> float:
+    """The factor by which two such errors of a logarithm reach further up on the plain scale."""
+    return float(special.exprel(2 * min(error, 1)))
