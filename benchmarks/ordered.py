@@ -72,8 +72,8 @@ def main() -> None:
         rows.append([*design[:3], "100, weighted" * design[3], *np.mean(found, axis=0)])
     names = "link,rows,columns,clusters,ratios,effects,probabilities,logit: effects,logit: probabilities"
     note = (
-        f"The coverage of 95% intervals over {args.replications} replications with five categories: for ratios "
-        "of coefficients, for effects on each category, and for single rows' probabilities."
+        f"The coverage of 95% intervals over {args.replications} replications with five categories: for "
+        "ratios of coefficients, for effects on each category, and for single rows' probabilities."
     )
     write_table(pd.DataFrame(rows, columns=names.split(",")), args.out, "ordered", note=note)
 

@@ -24,7 +24,7 @@ DESIGNS = [
 
 
 def replicate(design: tuple[str, str, int], seed: tuple[int, int]) -> list[float]:
-    """x has a curve, `line` a line and `none` nothing. The coefficient of `a` is correlated with the curve."""
+    """x has a curve, `line` a line and `none` nothing. `a` is correlated with the curve."""
     (link, noise, n), rng = design, np.random.default_rng(seed)
     data = pd.DataFrame(rng.uniform(-2, 2, (n, 5)), columns=["x", "line", "none", "a", "b"])
     data["a"], unit = data.a / 2 + 0.5 * np.sin(2 * data.x), np.arange(n) // 10
@@ -69,8 +69,8 @@ def main() -> None:
         rows.append([*design, *np.mean(found, axis=0)])
     names = "link,noise,rows,coefficients,band,size: zero,size: straight,power: straight"
     note = (
-        f"Over {args.replications} replications: the coverage of 95% intervals and, on average along the curve, "
-        "of the band; and how often the tests reject at 5%."
+        f"Over {args.replications} replications: the coverage of 95% intervals and, on average along the "
+        "curve, of the band; and how often the tests reject at 5%."
     )
     write_table(pd.DataFrame(rows, columns=names.split(",")), args.out, "smooth", note=note)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).resolve().parent
-PAGES = (DOCS.parent / "README.md", DOCS / "examples" / "wages.md", DOCS / "examples" / "pension.md")
+PAGES = (DOCS.parent / "README.md", DOCS / "examples" / "pension.md")
 EXAMPLE = re.compile(r"(?P<head>```py(?:thon)?\n(?P<code>[^`]*)```\s*```text\n)[^`]*```")
 
 

@@ -70,7 +70,7 @@ def family_for(method: str, data: ModelData, settings: Settings, resampling: Res
     """The family that `method` fits. Options that it would ignore are refused."""
     if resampling and data.outcome.levels:
         raise ValueError(
-            "An ordered outcome takes no bootstrap, since a resample can lack a level. Use the default errors."
+            "An ordered outcome takes no bootstrap, as a resample can lack a level. Use the default errors."
         )
     if method == "refined":
         return data.outcome.family

@@ -42,7 +42,7 @@ def specification_test(state: RowState) -> TestResult:
     n, columns = len(inputs.endog), np.flatnonzero(inputs.usable[: inputs.width])
     most = int(min(np.clip(np.sqrt(2 * _MOST_CELLS / n), _LEAST_COLUMNS, _MOST_COLUMNS), np.sqrt(n / 2)))
     if len(columns) > most:
-        columns = leading(state.local, inputs, most).ravel()
+        columns = leading(state.local, inputs, most).astype(np.intp).ravel()
     x = standardize(inputs.exog[:, columns], inputs.weights).values
     first, second = np.triu_indices(len(columns))
     products = x[:, first] * x[:, second] * base.root[:, None]

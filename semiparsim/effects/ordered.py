@@ -66,7 +66,7 @@ class ByCategory:
         if 0 < code < count:
             step = 1e-6 * (np.arange(count) == code - 1)
             gradients[:, code - 1] = (at(step).values - found.values) / 1e-6
-        gradients[:, upper] = -np.sum(found.on_link, axis=1) - gradients.sum(axis=1)
+        gradients[:, upper] = -np.asarray(found.on_link).sum(axis=1) - gradients.sum(axis=1)
         return found._replace(on_thresholds=gradients)
 
 

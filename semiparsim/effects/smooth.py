@@ -44,7 +44,8 @@ class FittedTerm:
         link = fit.parts[-1].start + np.arange(len(fit.index.link.knots))
         others = np.delete(fit.design - along @ lines.T, np.concatenate([own, link]), axis=1)
         if keeps_line:  # a link that may stretch could stand in for the curve
-            stretch = fit.index.scale_gradient(fit.index.x[:, :0])[0]
+            centered = fit.index.u - np.average(fit.index.u, weights=fit.root**2)
+            stretch = (fit.root * centered) @ fit.design[:, link]
             others = np.hstack([others, fit.design[:, link] @ linalg.null_space(stretch[None])])
         smoothest = [
             block[np.argsort(-scales[block])[: _TESTED * len(curve.margins)]]

@@ -7,7 +7,7 @@ information less ``A'HA``. That is block elimination of the joint Newton system.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -16,6 +16,7 @@ from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.solver import STEPS, descend, solve
 from semiparsim.inference.influence import Influence
+from semiparsim.losses.loss import Loss
 from semiparsim.losses.ordered import OrderedLoss
 
 
@@ -77,9 +78,11 @@ def settled(fit: Linearization, tolerance: float) -> Linearization:
             1, np.max(-2 * np.diff(thresholds.step) / np.diff(loss.family.thresholds))
         )
         problem = replace(fit.problem, loss=replace(loss, family=loss.family.moved(step)))
-        terms = tuple(
-            replace(term, loss=problem.loss) if hasattr(term, "loss") else term for term in fit.terms
-        )  # type: ignore[type-var]
+        terms = tuple(_under(problem.loss, term) for term in fit.terms)
         fit = Linearization(problem, terms, fit.levels)
         fit = solve(problem, descend(fit, fit.allowed_step[0]) or terms, tolerance)
     return fit
+
+
+def _under(loss: Loss, term: Any) -> Any:
+    return replace(term, loss=loss) if hasattr(term, "loss") else term

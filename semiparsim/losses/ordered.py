@@ -101,7 +101,7 @@ class OrderedLoss(Loss):
     family: Ordered
 
     @property
-    def is_binary(self) -> bool:  # type: ignore[override]
+    def is_binary(self) -> bool:
         return True  # the probabilities fix the variance
 
     @property

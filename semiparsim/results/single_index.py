@@ -378,7 +378,7 @@ class SingleIndexResults(BaseResults):
 
     @property
     def smooth_terms(self) -> pd.DataFrame:
-        """Each smooth term's ``df``, and tests that it is zero (``pvalue``) or a line (``pvalue_straight``)."""
+        """Each smooth term's ``df``, and tests of zero (``pvalue``) and of a line (``pvalue_straight``)."""
         return smooth.smooth_table(self._row_state("smooth_terms"), self._data.names)
 
     def plot_terms(self, *, alpha: float = 0.05) -> "Figure":

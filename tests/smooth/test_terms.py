@@ -40,6 +40,11 @@ def test_a_curve_inside_the_link_and_the_table_beside_it(data):
     assert (terms.pvalue_straight < 1e-3).tolist() == [True, False, False]
 
 
+def test_a_binary_outcome_shows_its_curve(data, rng):
+    data["event"] = 1 * (data["mean"] + rng.logistic(size=len(data)) > 0)
+    assert fit("event ~ s(x) + a + d", data).smooth_terms.pvalue_straight.item() < 1e-6
+
+
 def test_arrays_agree_with_the_formula(data):
     arrays = SingleIndexModel(data.y, data[["x", "a", "d"]], smooth="x").fit()
     assert_allclose(arrays.fittedvalues, fit("y ~ s(x) + a + d", data).fittedvalues, atol=1e-6)
