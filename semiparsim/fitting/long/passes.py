@@ -1,0 +1,171 @@
+"""The three passes over the rows. Each takes one part, and returns sums that are small."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.long.bins import BINS, bin_codes
+from semiparsim.fitting.long.blocks import Block, Point
+from semiparsim.fitting.long.source import ByCluster, Part, Sums, added
+from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.stats import products
+
+# A row or cluster with less leverage holds less of any variance than this, and its residuals hardly shrink.
+NOTABLE = 0.005
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a Newton step needs."""
+
+    point: Point
+    inner: tuple[float, float]  # the index's inner range, which places the bins
+    has_bend: bool = False
+
+    def __call__(self, part: Part) -> Sums:
+        bins, found = _Bins(self), []
+        for block in self.point.blocks(part, 1):
+            block.table[-1] = block.residuals
+            both = products.gram(block.table)
+            sums = {"gram": both[:-1, :-1], "score": both[-1, :-1], **_losses(block)}
+            found = [added([*found, sums | ({"bend": block.bend()} if self.has_bend else {})])]
+            bins.add(block)
+        return added([*found, bins.sums()])
+
+
+@dataclass(frozen=True)
+class Spread:
+    """What the errors need: each row's score, beside its terms in the outcome scale and in any averages.
+
+    Independent rows give the Gram matrix of those, the `meat`. Clusters give their sums, and their leverage.
+    """
+
+    survey: Survey
+    triangle: FloatArray  # see `Block.leverage`
+    power: float  # of one less the leverage, which divides the residual of an independent row
+    on_scale: FloatArray  # a row's part in the error of the outcome scale, by bin and for a weight of 1
+    clusters: int
+    is_weighted: bool
+
+    def __call__(self, part: Part) -> Sums:
+        size, bins, found = self.survey.point.size, _Bins(self.survey), []
+        extra = 1 + (0 if part.sampling is None else part.sampling.shape[1])
+        if self.clusters:
+            codes, places = _own_clusters(part, self.clusters)
+            part, pooled = Part(**vars(part) | {"clusters": places}), np.zeros((len(codes), size + extra + 1))
+        for block in self.survey.point.blocks(part, extra + bool(self.clusters)):
+            rows, table, design, leverage = (
+                block.rows,
+                block.table,
+                block.design,
+                block.leverage(self.triangle),
+            )
+            table[size] = rows.weights * self.on_scale[bins.add(block)]
+            if rows.sampling is not None:
+                table[size + 1 : size + extra] = rows.sampling.T
+            sums = _losses(block) | _goodness(block) | {"scale squares": _dot(table[size], table[size])}
+            if self.is_weighted:
+                sums["weighted"] = products.gram(design, rows.weights)
+            if rows.clusters is None:
+                notable = np.flatnonzero(leverage > NOTABLE)
+                sums["notable"] = (
+                    [design[:, notable] * np.sqrt(rows.weights[notable])] if len(notable) else []
+                )
+                sums["score"] = np.einsum("ji,i->j", design, block.residuals)
+                sums["leverages"] = [float(leverage.max())]
+                design *= block.residuals / (1 - np.minimum(leverage, MOST_LEVERAGE)) ** self.power
+                sums["meat"] = products.gram(table)
+            else:
+                design *= block.residuals
+                table[-1] = leverage
+                products.add_by(rows.clusters, table, np.ones(len(leverage)), pooled)
+            found = [added([*found, sums])]
+        return added([*found, bins.sums(), {"pooled": ByCluster(codes, pooled)} if self.clusters else {}])
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """What the jackknife and the degrees of freedom need of the clusters whose leverage is `NOTABLE`."""
+
+    point: Point
+    notable: IntArray  # their sorted codes
+    moves: FloatArray  # how far each one's score moves the parameters
+    heavy: IntArray  # for each, its place among those whose own Gram matrix is wanted; or -1
+    responses: FloatArray  # from a row of the Jacobian to its weight in each estimate
+
+    def __call__(self, part: Part) -> Sums:
+        assert part.clusters is not None
+        places = np.searchsorted(self.notable, np.arange(part.clusters.max(initial=0) + 1))
+        places[np.append(self.notable, -1)[places] != np.arange(len(places))] = -1
+        part, size = Part(**vars(part) | {"clusters": places[part.clusters]}), self.point.size
+        assert part.clusters is not None
+        if np.mean(is_notable := part.clusters >= 0) < 0.5:
+            part = part[is_notable]
+        # The other rows add to a last cluster, which is dropped.
+        count, moves = len(self.notable) + 1, np.vstack([self.moves, np.zeros(size)])
+        own, shares = np.zeros((count, size)), np.zeros((count, len(self.responses)))
+        grams, heavy = np.zeros((self.heavy.max() + 1, size, size)), np.append(self.heavy, -1)
+        for block in self.point.blocks(part, len(self.responses)):
+            codes, design = block.rows.clusters, block.design
+            assert codes is not None
+            if self.heavy.min() < 0:
+                products.add_by(codes, design, products.dot_by(codes, design, moves), own)
+            if len(grams):
+                products.add_grams(heavy[codes], design, grams)
+            weights = products.mapped(self.responses, design, block.table[size:])
+            products.add_by(codes, np.square(weights, out=weights), np.array(block.rows.weights), shares)
+        return {"own": own[:-1], "shares": shares[:-1], "grams": grams}
+
+
+class _Bins:
+    """Gathers what `on_bins` reads."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._inner, self._masses = survey.inner, np.zeros(BINS)
+        self._sums = np.zeros((BINS, len(survey.point.columns)))
+        self._ends: list[tuple[float, FloatArray]] = []
+
+    def add(self, block: Block) -> IntArray:
+        codes, weights = bin_codes(block.u, *self._inner), np.array(block.rows.weights)
+        self._masses += np.bincount(codes, weights, BINS)
+        products.add_by(codes, block.x, weights, self._sums)
+        self._ends += [(block.u[row], block.x[:, row].copy()) for row in (block.u.argmin(), block.u.argmax())]
+        return codes
+
+    def sums(self) -> Sums:
+        ends = [row for _, row in sorted(self._ends, key=lambda end: end[0])]
+        return {"masses": self._masses, "bins": self._sums, "ends": ends[:1] + ends[-1:]}
+
+
+def _own_clusters(part: Part, count: int) -> tuple[IntArray, IntArray]:
+    """The clusters that the part keeps sums for, and each row's place among them."""
+    assert part.clusters is not None
+    if count <= len(part.clusters):
+        return np.arange(count), part.clusters
+    return np.unique(part.clusters, return_inverse=True)
+
+
+def _dot(one: FloatArray, two: FloatArray) -> float:
+    """Without BLAS, whose threads would compete with those of the parts."""
+    return float(np.einsum("i,i", one, two))
+
+
+def _losses(block: Block) -> Sums:
+    return {
+        "loss": float(block.loss.rows(block.predictor).sum()),
+        "squares": _dot(block.residuals, block.residuals / block.rows.weights),
+    }
+
+
+def _goodness(block: Block) -> Sums:
+    """For R-squared, the deviance and the centre of the offset; on the standard scale."""
+    point, rows, family, y = block.point, block.rows, block.loss.family, block.loss.y
+    means, weights = family.mean(block.predictor), rows.weights
+    with np.errstate(all="ignore"):  # a Gamma zero has an infinite deviance
+        deviances = family.deviance(y, means)
+    terms = {"y": y, "size": np.abs(y), "y squared": y * y, "errors": (y - means) ** 2, "deviance": deviances}
+    if rows.offset is not None:
+        centered = rows.offset - point.offset_center
+        terms["offset"] = np.exp(centered) if family.link == "log" else centered
+    return {name: _dot(weights, values) for name, values in terms.items()}
