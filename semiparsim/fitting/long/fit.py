@@ -72,7 +72,7 @@ def fit_long(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Fit | Non
     if not _suits(inputs, settings):
         return None
     source = InMemory(with_all_curves(inputs, pilot, settings), settings.workers)
-    size = search_rows(np.count_nonzero(source.inputs.usable))
+    size = search_rows(int(source.inputs.usable.sum()))
     while 3 * size <= source.nobs and (sample := source.sample(size)) is not None:
         start = Start(sample, pilot, settings)
         if settings.link_df == 2 or is_clear(start.found[0]):
@@ -85,7 +85,7 @@ def fit_long(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Fit | Non
 def _suits(inputs: Inputs, settings: Settings) -> bool:
     covariance = inputs.covariance
     return (
-        len(inputs.endog) >= max(LONG_ROWS, _ROWS_PER_COLUMN * np.count_nonzero(inputs.usable))
+        len(inputs.endog) >= max(LONG_ROWS, _ROWS_PER_COLUMN * int(inputs.usable.sum()))
         and not (settings.select or inputs.may_separate)
         and inputs.baseline.factors is None
         and not isinstance(inputs.family, Ordered)

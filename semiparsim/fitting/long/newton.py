@@ -10,9 +10,9 @@ from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.long.bins import on_bins
 from semiparsim.fitting.long.blocks import Point
-from semiparsim.fitting.long.passes import Survey
+from semiparsim.fitting.long.passes import Spread, Survey
 from semiparsim.fitting.long.source import Source, Sums
-from semiparsim.fitting.long.summed import Summed, SummedLocal, with_meat, without_rows
+from semiparsim.fitting.long.summed import Summed, SummedLocal, in_units, with_meat, without_rows
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.solver import STEPS
@@ -23,10 +23,11 @@ from semiparsim.terms.term import Terms
 _TOLERANCE = 0.1
 _EXACT = 1e-10  # the same for a straight link, which must give OLS or the GLM
 _MOST_MOVE = 2.0  # of a sampled row's predictor in one step, under an outer link
+_NEAR_MOVE = 0.2  # the same, for a step that is taken to reach the optimum
 
 
 def converge(source: Source, problem: Problem, recoding: Recoding, start: Linearization) -> SummedLocal:
-    """Step until the Hessian is that of the optimum. Then the pass for the errors also gives a last step.
+    """Step until the optimum is near. Then the pass for the errors also gives a last, short step.
 
     `problem` and `recoding` are of the sample, whose optimum is `start`.
     """
@@ -36,35 +37,33 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
     is_exact, size = problem.shape.df == 2, len(start.score)
     fit, is_settled, levels = walk.survey(terms, None, has_bend=False), is_exact, None
     for done in range(STEPS):
-        gain = fit.allowed_step[1] / fit.dispersion
+        gain, step = fit.allowed_step[1] / fit.dispersion, _newton_step(fit)
         if fit.index.shape.monotone is None and gain < size and fit.cost_of_bounds > np.sqrt(fit.nobs):
             fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.nobs, None)
             is_settled, levels = False, None
             continue
         is_settled |= done > 0 and (gain < size or done > STEPS / 4)
-        # Least squares has one Hessian; any other must be taken within about an error of the optimum.
-        is_near = (
-            (problem.loss.family.is_linear or gain < _EXACT) if is_exact else is_settled and gain < size / 4
-        )
-        if not is_near and done < STEPS - 1:
-            stepped = walk.descend(fit, levels or (fit.levels if is_settled else None), is_settled=is_settled)
-            if stepped is not None:
-                fit = stepped
-                continue
-        terms = _adapted(fit.moved(_newton_step(fit) * is_near), is_settled=True)
-        spread = fit.spread_pass(walk.point, terms, source)
-        sums = fit.sums | with_meat(source.total(type(spread).__call__, spread), len(fit.score))
-        fit = walk.summed(terms, sums, fit.levels)
+        if is_exact:  # one step solves least squares; otherwise each squares the error
+            is_near = problem.loss.family.is_linear or gain < _EXACT**0.25
+        else:
+            is_near = is_settled and gain < size and walk.farthest_move(fit, step) < _NEAR_MOVE
+        if not is_near:
+            held = levels or (fit.levels if is_settled else None)
+            if (lower := walk.descend(fit, held, is_settled=is_settled, has_bend=done > 0)) is None:
+                break
+            fit = lower
+            continue
+        fit, spread = walk.spread(_followed(fit, step))
         is_close = fit.allowed_step[1] < (_EXACT if is_exact else _TOLERANCE) * fit.dispersion
         if levels is None:
-            fit = Summed(fit.problem, fit.terms, sums, fit.nobs, None)
+            fit = Summed(fit.problem, fit.terms, fit.sums, fit.nobs, None)
             levels = fit.levels
-        # The link is linear in its values, so a step that only follows new levels is safe for longer.
-        if not is_near or (is_close and fit.allowed_step[1] < size * fit.dispersion) or done == STEPS - 1:
-            final = _after_last_step(fit) if is_near else fit
-            return SummedLocal(final, final, recoding, spread)
-        fit = walk.descend(fit, levels, is_settled=True) or fit
-    raise AssertionError("The last round returns.")
+        # The link is linear in its values, so a step that only follows new levels may be longer.
+        if is_close and fit.allowed_step[1] < fit.dispersion:
+            fit = _followed(fit, _newton_step(fit))
+            return SummedLocal(fit, fit, recoding, spread)
+    fit, spread = walk.spread(fit)
+    return SummedLocal(fit, fit, recoding, spread)
 
 
 @dataclass(frozen=True)
@@ -76,53 +75,59 @@ class _Walk:
     def summed(self, terms: Terms, sums: Sums, levels: Sequence[float] | None) -> Summed:
         return Summed(*on_bins(self.problem, terms, sums, self.source.nobs), sums, self.source.nobs, levels)
 
-    def survey(self, terms: Terms, levels: Sequence[float] | None, *, has_bend: bool = True) -> Summed:
+    def survey(self, terms: Terms, levels: Sequence[float] | None, *, has_bend: bool) -> Summed:
         inner = tuple(cast(Index, terms[-1]).inner_range.tolist())
-        has_bend |= self.problem.shape.df == 2
         return self.summed(
             terms, self.source.total(Survey.__call__, Survey(self.point.at(terms), inner, has_bend)), levels
         )
 
-    def descend(self, fit: Summed, levels: Sequence[float] | None, *, is_settled: bool) -> Summed | None:
+    def spread(self, near: Summed) -> tuple[Summed, Spread]:
+        """The fit at the terms of `near`, with all that the errors need; and the pass that found it."""
+        spread = near.spread_pass(self.point, self.source)
+        sums = with_meat(self.source.total(Spread.__call__, spread), len(near.score))
+        return self.summed(near.terms, sums, near.levels), spread
+
+    def descend(
+        self, fit: Summed, levels: Sequence[float] | None, *, is_settled: bool, has_bend: bool
+    ) -> Summed | None:
         """The fit after the longest part of the step that lowers the penalised loss."""
-        step = self._trusted(fit, _newton_step(fit))
+        step = _newton_step(fit)
+        if not self.problem.loss.family.is_linear:  # or a rare level may be thrown far past its optimum
+            step *= _MOST_MOVE / max(self.farthest_move(fit, step), _MOST_MOVE)
         now = fit.sums["loss"] + fit.penalty(0 * step) + fit.cost_of_return
         for size, holds_knots in [(1.0, False)] * (not is_settled) + [(0.4**k, True) for k in range(6)]:
-            moved = self.survey(_adapted(fit.moved(size * step), is_settled=holds_knots), levels)
+            moved = self.survey(
+                _adapted(fit.moved(size * step), is_settled=holds_knots), levels, has_bend=has_bend
+            )
             slack = 1e-12 * abs(now) + (0 if holds_knots else len(step) * fit.dispersion)
             if moved.sums["loss"] + fit.penalty(size * step) < now + slack:
                 return moved
         return None
 
-    def _trusted(self, fit: Summed, step: FloatArray) -> FloatArray:
-        """The loss of so many rows would fall even if the step threw a rare level's far past its optimum."""
-        problem, index, outside = self.problem, fit.index, step[fit.parts[0]]
-        if problem.loss.family.is_linear:
-            return step
+    def farthest_move(self, fit: Summed, step: FloatArray) -> float:
+        """Of a sampled row's predictor, by the coefficients' `step`. Sums hardly notice a rare level's."""
+        problem, index = self.problem, fit.index
         x = problem.take(index.columns)
         moves = x @ step[-len(index.columns) :] * index.link(x @ index.coefficients, 1)
-        return (
-            step
-            * _MOST_MOVE
-            / np.abs(moves + problem.take(problem.outside) @ outside).max(initial=_MOST_MOVE)
-        )
+        return float(np.abs(moves + problem.take(problem.outside) @ step[fit.parts[0]]).max())
 
 
 def _newton_step(fit: Summed) -> FloatArray:
     return fit.bounded_step(fit.factor @ fit.exact_turn(fit.bend()))[0]
 
 
-def _after_last_step(fit: Summed) -> Summed:
-    """The sums follow from the quadratic, since the step is short."""
-    step, sums = _newton_step(fit), fit.sums
-    fall, is_linear = fit.fall(step), fit.problem.loss.family.is_linear
-    moved = {
-        "score": fit.score - (fit.gram - fit.bend()) @ step,
-        "squares": max(sums["squares"] - fall, 0),
-        "deviance": max(sums["deviance"] - fall, 0),
-        "errors": max(sums["errors"] - fall * is_linear, 0),
-    }
-    return Summed(fit.problem, _adapted(fit.moved(step), is_settled=True), sums | moved, fit.nobs, fit.levels)
+def _followed(fit: Summed, step: FloatArray) -> Summed:
+    """The fit after a `step` so short that the sums follow from the quadratic, with no pass."""
+    moved, fall = fit.moved(step), fit.fall(step)
+    terms, sums = _adapted(moved, is_settled=True), dict(fit.sums)
+    sums["score"] = fit.score - (fit.gram - fit.bend()) @ step
+    for name in {"squares", "loss", "deviance", *["errors"] * fit.problem.loss.family.is_linear} & set(sums):
+        sums[name] = sums[name] - fall if name == "loss" else max(sums[name] - fall, 0)
+    # The index is put back on the outcome scale, which changes the unit of its coefficients.
+    before, after = (cast(Index, each[-1]) for each in (moved, terms))
+    units = np.ones(len(step))
+    units[-len(after.columns) :] = before.link.unit / after.link.unit
+    return Summed(fit.problem, terms, in_units(sums, units), fit.nobs, fit.levels)
 
 
 def _adapted(terms: Terms, *, is_settled: bool) -> Terms:

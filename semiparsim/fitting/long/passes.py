@@ -1,6 +1,6 @@
 """The three passes over the rows. Each takes one part, and returns sums that are small."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,14 +24,24 @@ class Survey:
     has_bend: bool = False
 
     def __call__(self, part: Part) -> Sums:
-        bins, found = _Bins(self), []
+        bins, found = _Bins(self), Sums()
         for block in self.point.blocks(part, 1):
-            block.table[-1] = block.residuals
-            both = products.gram(block.table)
-            sums = {"gram": both[:-1, :-1], "score": both[-1, :-1], **_losses(block)}
-            found = [added([*found, sums | ({"bend": block.bend()} if self.has_bend else {})])]
+            found = added([found, self.sums(block)])
             bins.add(block)
-        return added([*found, bins.sums()])
+        return added([found, bins.sums()])
+
+    def sums(self, block: Block) -> Sums:
+        """Of one block, whose table must have a spare row."""
+        table = block.table[: self.point.size + 1]
+        table[-1] = block.residuals
+        both = products.gram(table)
+        return {
+            "gram": both[:-1, :-1],
+            "score": both[-1, :-1],
+            "loss": float(block.loss.rows(block.predictor).sum()),
+            "squares": _dot(block.residuals, block.residuals / block.rows.weights),
+            **({"bend": block.bend()} if self.has_bend else {}),
+        }
 
 
 @dataclass(frozen=True)
@@ -49,11 +59,11 @@ class Spread:
     is_weighted: bool
 
     def __call__(self, part: Part) -> Sums:
-        size, bins, found = self.survey.point.size, _Bins(self.survey), []
+        size, bins, found = self.survey.point.size, _Bins(self.survey), Sums()
         extra = 1 + (0 if part.sampling is None else part.sampling.shape[1])
         if self.clusters:
             codes, places = _own_clusters(part, self.clusters)
-            part, pooled = Part(**vars(part) | {"clusters": places}), np.zeros((len(codes), size + extra + 1))
+            part, pooled = replace(part, clusters=places), np.zeros((len(codes), size + extra + 1))
         for block in self.survey.point.blocks(part, extra + bool(self.clusters)):
             rows, table, design, leverage = (
                 block.rows,
@@ -61,10 +71,11 @@ class Spread:
                 block.design,
                 block.leverage(self.triangle),
             )
+            sums = self.survey.sums(block) | _goodness(block)
             table[size] = rows.weights * self.on_scale[bins.add(block)]
             if rows.sampling is not None:
                 table[size + 1 : size + extra] = rows.sampling.T
-            sums = _losses(block) | _goodness(block) | {"scale squares": _dot(table[size], table[size])}
+            sums["scale squares"] = _dot(table[size], table[size])
             if self.is_weighted:
                 sums["weighted"] = products.gram(design, rows.weights)
             if rows.clusters is None:
@@ -72,7 +83,6 @@ class Spread:
                 sums["notable"] = (
                     [design[:, notable] * np.sqrt(rows.weights[notable])] if len(notable) else []
                 )
-                sums["score"] = np.einsum("ji,i->j", design, block.residuals)
                 sums["leverages"] = [float(leverage.max())]
                 design *= block.residuals / (1 - np.minimum(leverage, MOST_LEVERAGE)) ** self.power
                 sums["meat"] = products.gram(table)
@@ -80,8 +90,8 @@ class Spread:
                 design *= block.residuals
                 table[-1] = leverage
                 products.add_by(rows.clusters, table, np.ones(len(leverage)), pooled)
-            found = [added([*found, sums])]
-        return added([*found, bins.sums(), {"pooled": ByCluster(codes, pooled)} if self.clusters else {}])
+            found = added([found, sums])
+        return added([found, bins.sums(), {"pooled": ByCluster(codes, pooled)} if self.clusters else {}])
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ class Leverage:
         assert part.clusters is not None
         places = np.searchsorted(self.notable, np.arange(part.clusters.max(initial=0) + 1))
         places[np.append(self.notable, -1)[places] != np.arange(len(places))] = -1
-        part, size = Part(**vars(part) | {"clusters": places[part.clusters]}), self.point.size
+        part, size = replace(part, clusters=places[part.clusters]), self.point.size
         assert part.clusters is not None
         if np.mean(is_notable := part.clusters >= 0) < 0.5:
             part = part[is_notable]
@@ -122,20 +132,22 @@ class _Bins:
     """Gathers what `on_bins` reads."""
 
     def __init__(self, survey: Survey) -> None:
-        self._inner, self._masses = survey.inner, np.zeros(BINS)
+        self._inner, self._masses, self._squares = survey.inner, np.zeros(BINS), np.zeros(BINS)
         self._sums = np.zeros((BINS, len(survey.point.columns)))
         self._ends: list[tuple[float, FloatArray]] = []
 
     def add(self, block: Block) -> IntArray:
         codes, weights = bin_codes(block.u, *self._inner), np.array(block.rows.weights)
         self._masses += np.bincount(codes, weights, BINS)
+        self._squares += np.bincount(codes, weights * block.u**2, BINS)
         products.add_by(codes, block.x, weights, self._sums)
         self._ends += [(block.u[row], block.x[:, row].copy()) for row in (block.u.argmin(), block.u.argmax())]
         return codes
 
     def sums(self) -> Sums:
         ends = [row for _, row in sorted(self._ends, key=lambda end: end[0])]
-        return {"masses": self._masses, "bins": self._sums, "ends": ends[:1] + ends[-1:]}
+        sums = {"masses": self._masses, "bins": self._sums, "index squares": self._squares}
+        return sums | {"ends": ends[:1] + ends[-1:]}
 
 
 def _own_clusters(part: Part, count: int) -> tuple[IntArray, IntArray]:
@@ -149,13 +161,6 @@ def _own_clusters(part: Part, count: int) -> tuple[IntArray, IntArray]:
 def _dot(one: FloatArray, two: FloatArray) -> float:
     """Without BLAS, whose threads would compete with those of the parts."""
     return float(np.einsum("i,i", one, two))
-
-
-def _losses(block: Block) -> Sums:
-    return {
-        "loss": float(block.loss.rows(block.predictor).sum()),
-        "squares": _dot(block.residuals, block.residuals / block.rows.weights),
-    }
 
 
 def _goodness(block: Block) -> Sums:

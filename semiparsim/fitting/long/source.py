@@ -30,7 +30,7 @@ class Part:
     sampling: FloatArray | None = None  # (n, s): each row's terms in some averages
 
     def __getitem__(self, rows: Any) -> "Part":
-        return Part(**{name: None if each is None else each[rows] for name, each in vars(self).items()})
+        return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
 
 
 class Source(Protocol):
@@ -104,7 +104,7 @@ class InMemory:
     def sample(self, size: int) -> Inputs | None:
         """`size` random rows, and some for each rare value. None if no such rows stand for all."""
         inputs = self.inputs
-        rows = np.sort(np.random.default_rng(0).choice(self.nobs, size, replace=False))
+        rows: IntArray = np.sort(np.random.default_rng(0).choice(self.nobs, size, replace=False))
         few = self._take(rows)
         for _ in range(SAMPLING_ROUNDS):
             found = witnesses(
@@ -151,7 +151,7 @@ def near_ties(sample: Inputs, columns: IntArray) -> list[Tie]:
         *(term.columns for term in sample.terms if len(term.columns) > 1),
     ]:
         values = exog[:, own].sum(axis=1) if len(own) else sample.endog
-        usual = np.median(values[: 2 * WITNESSES + 1])
+        usual = float(np.median(values[: 2 * WITNESSES + 1]))
         if np.count_nonzero(values != usual) < WITNESSES:
             ties.append(Tie(own, np.ones(len(own)), usual, usual))
     for j, equal in find_span(exog, columns).aliased.items():
@@ -165,7 +165,7 @@ def near_ties(sample: Inputs, columns: IntArray) -> list[Tie]:
 
 def witnesses(ties: Sequence[Tie], endog: FloatArray, exog: FloatArray) -> list[IntArray]:
     """For each tie, up to `WITNESSES` rows that break it, spread over all that do."""
-    found = []
+    found: list[IntArray] = []
     for tie in ties:
         values = sum((exog[:, j] * each for j, each in zip(tie.columns, tie.weights, strict=True)), 0 * endog)
         values = values if len(tie.columns) else endog

@@ -48,10 +48,10 @@ class Summed(Quadratic):
         """How much `step` lowers the loss."""
         return float(step @ (2 * self.score - self.gram @ step))
 
-    def spread_pass(self, point: Point, terms: Terms, source: Source) -> Spread:
-        """The pass for the errors at `terms`, which are so near that they have the same leverages."""
-        kind, index = self.problem.covariance.kind, terms[-1]
-        inner, on_scale = tuple(index.inner_range.tolist()), np.zeros(BINS)  # type: ignore[attr-defined]
+    def spread_pass(self, point: Point, source: Source) -> Spread:
+        """The pass for the errors here."""
+        kind, inner = self.problem.covariance.kind, tuple(self.index.inner_range.tolist())
+        on_scale = np.zeros(BINS)
         if not self.index.is_straight:
             order = np.argsort(self.index.u)
             codes = bin_codes(self.index.u[order], *inner)
@@ -59,7 +59,12 @@ class Summed(Quadratic):
         triangle = np.ascontiguousarray(linalg.qr(self.factor.T, mode="r")[0])
         power = POWERS.get(kind, 0 if kind in ("HC1", "nonrobust") else 1)
         return Spread(
-            Survey(point.at(terms), inner), triangle, power, on_scale, source.clusters, source.is_weighted
+            Survey(point.at(self.terms), inner, has_bend=True),
+            triangle,
+            power,
+            on_scale,
+            source.clusters,
+            source.is_weighted,
         )
 
     def _noise(self, step: FloatArray, df: float) -> float:
@@ -153,11 +158,26 @@ class SummedLocal(Local[Summed]):
 
 
 def with_meat(sums: Sums, size: int) -> Sums:
-    """The `sums` of a `Spread` pass, with a score and a meat also if they are by cluster."""
+    """The `sums` of a `Spread` pass, with a meat also if they are by cluster."""
     if "pooled" not in sums:
         return sums
     scores = sums["pooled"].sums[:, :size]
-    return sums | {"score": scores.sum(axis=0), "meat": scores.T @ scores}
+    return sums | {"meat": scores.T @ scores}
+
+
+def in_units(sums: Sums, units: FloatArray) -> Sums:
+    """`sums` for a Jacobian whose columns are multiplied by `units`."""
+
+    def padded(size: int) -> FloatArray:
+        return np.pad(units, (0, size - len(units)), constant_values=1)
+
+    squares = {name: padded(len(sums[name])) for name in {"gram", "bend", "weighted", "meat"} & set(sums)}
+    sums = sums | {name: sums[name] * np.outer(each, each) for name, each in squares.items()}
+    if "pooled" in sums:
+        pooled = sums["pooled"]
+        sums["pooled"] = replace(pooled, sums=pooled.sums * padded(pooled.sums.shape[1]))
+    notable = [rows * units[:, None] for rows in sums.get("notable", [])]
+    return sums | {"score": sums["score"] * units, "notable": notable}
 
 
 def without_rows(covariance: Covariance, clusters: int) -> Covariance:
