@@ -14,7 +14,7 @@ from semiparsim.data.offsets import Offsets, given_offsets, lookup_numbers, read
 from semiparsim.data.outcome import read_outcome
 from semiparsim.data.panel import Panel
 from semiparsim.data.regressors import Regressors
-from semiparsim.data.smooths import straight_parts, with_smooths
+from semiparsim.data.smooths import require_curves_within, straight_parts, with_smooths
 from semiparsim.exceptions import check_choice
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
 from semiparsim.formula.evaluate import Grouping, evaluate_formula
@@ -237,10 +237,13 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
         panel.factors(),
         panel.random_units,
     )
+    regressors = with_smooths(replace(regressors, linear=linear), rows.smooths, options.smooth, exog)
+    if absorbed:
+        require_curves_within(regressors, exog, panel.factors(absorbed_only=False))
     offsets = Offsets.of(options.offsets, rows.table, rows.offset and rows.offset[0])
     return ModelData(
         outcome,
-        with_smooths(replace(regressors, linear=linear), rows.smooths, options.smooth, exog),
+        regressors,
         found,
         counts,
         labelled,

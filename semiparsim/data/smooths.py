@@ -9,6 +9,9 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data.regressors import Regressors
 from semiparsim.formula.smooths import SmoothCall, split_smooths
+from semiparsim.identification.absorbed import find_span_within
+from semiparsim.stats.absorption import Factors
+from semiparsim.stats.moments import standardize
 from semiparsim.terms.curves import Smooth
 
 _MOST_GROUPS = 50
@@ -30,6 +33,17 @@ def with_smooths(
             raise ValueError(f"linear names only a part of s({names}). Name the whole term.")
     hidden = np.unique([j for term in written for j in term.line]).astype(np.intp)
     return replace(regressors, smooths=tuple(terms.values()), chooses_smooths=chooses, hidden=hidden)
+
+
+def require_curves_within(regressors: Regressors, exog: FloatArray, factors: Factors | None) -> None:
+    """Refuse a curve that the fixed effects absorb. One whose line alone they absorb is identified."""
+    for term in regressors.smooths:
+        x = standardize(exog[:, term.columns]).values
+        if not len(term.by) and not len(find_span_within(x**2, np.arange(x.shape[1]), factors).columns):
+            names = ", ".join(regressors.design.names[j] for j in term.columns)
+            raise ValueError(
+                f"The fixed effects absorb s({names}), which does not vary within them. Drop it."
+            )
 
 
 def straight_parts(selection: Any, columns: Container[str]) -> Any:

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.solver import STEPS, descend, solve
+from semiparsim.fitting.solver import STEPS, descend
 from semiparsim.inference.influence import Influence
 from semiparsim.losses.loss import Loss
 from semiparsim.losses.ordered import OrderedLoss
@@ -68,7 +68,7 @@ class Thresholds:
 
 
 def settled(fit: Linearization, tolerance: float) -> Linearization:
-    """`fit`, after Newton's steps in its thresholds and its terms together."""
+    """`fit`, after Newton's steps in its thresholds and its terms together. Knots and penalties are held."""
     for _ in range(STEPS):
         thresholds, loss = Thresholds.of(fit), cast(OrderedLoss, fit.problem.loss)
         if thresholds.gain < tolerance:
@@ -80,7 +80,8 @@ def settled(fit: Linearization, tolerance: float) -> Linearization:
         problem = replace(fit.problem, loss=replace(loss, family=loss.family.moved(step)))
         terms = tuple(_under(problem.loss, term) for term in fit.terms)
         fit = Linearization(problem, terms, fit.levels)
-        fit = solve(problem, descend(fit, fit.allowed_step[0]) or terms, tolerance)
+        terms = descend(fit, fit.allowed_step[0]) or terms
+        fit = Linearization(problem, tuple(term.adapted(is_settled=True) for term in terms), fit.levels)
     return fit
 
 

@@ -155,6 +155,7 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
     family = record.fit.mean.family
     if record.scale == "outcome":
         peer = "OLS" if family.is_linear else f"a {family.link} GLM"
+        peer = f"an ordered {family.link}" if data.outcome.levels else peer
         peer += " with fixed effects" * bool(data.absorbed)
         is_same = record.fit.diagnostics.link_df == 2 and not record.fit.diagnostics.used_selection
         yield (

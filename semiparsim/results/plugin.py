@@ -1,4 +1,4 @@
-"""The attributes through which maketables, and so pyfixest's ``etable``, reads results."""
+"""The attributes through which maketables reads results."""
 
 from typing import Any
 

@@ -157,6 +157,11 @@ def test_far_rows_warn_and_do_not_explode(data):
     assert near < far < 2 * results.fittedvalues.max()
 
 
+def test_a_curve_that_fixed_effects_absorb_is_refused(data):
+    with pytest.raises(ValueError, match=r"absorb s\(founded\)"):
+        fit("y ~ s(founded) + a | firm", data.assign(founded=np.sqrt(data.firm)))
+
+
 def test_poly_has_the_values_of_r():
     data = pd.DataFrame({"x": np.arange(1.0, 11), "y": np.arange(10) % 3})
     model = SingleIndexModel.from_formula("y ~ poly(x, 2)", data)
