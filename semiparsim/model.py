@@ -17,6 +17,7 @@ from semiparsim.data.outcome import statsmodels_family
 from semiparsim.data.recipe import Recipe
 from semiparsim.exceptions import ColumnError, MissingDataWarning, check_choice, listing
 from semiparsim.fitting.fit import fit_refined
+from semiparsim.fitting.long.fit import fit_long
 from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.environment import chosen_namespace
 from semiparsim.formula.syntax import has_dot
@@ -237,7 +238,8 @@ class SingleIndexModel(Model):
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         del sample  # with fixed effects it is a copy of the columns
         if method == "refined":
-            fit = fit_refined(inputs, run.direction, settings, resampling)
+            fit = fit_long(inputs, run.direction, settings)
+            fit = fit or fit_refined(inputs, run.direction, settings, resampling)
         else:
             from semiparsim.fitting.liu_tao import fit_liu_tao
 

@@ -15,6 +15,7 @@ from semiparsim.exceptions import (
     listing_by_cause,
 )
 from semiparsim.fitting.fit import Fit, columns_apart
+from semiparsim.fitting.long.fit import LongFit
 from semiparsim.identification.coefficients import coefficient_reasons
 from semiparsim.inference.covariance import Covariance
 from semiparsim.results.margins import evidence_of
@@ -29,15 +30,21 @@ _HEADLINES = {
 
 def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fit:
     """`fit` with its reasons, and NaN for the errors that they void. Those columns still predict."""
-    none = data.estimable[:0]
+    none, evidence = data.estimable[:0], evidence_of(data, covariance)
+    free = np.flatnonzero(fit.mean.linear)
+    if isinstance(fit, LongFit):
+        apart = fit.apart
+        evidence = evidence if fit.may_rest_on_one else replace(evidence, cov_type="nonrobust", clusters=())
+    else:
+        apart = none if fit.state is None else columns_apart(fit.state)
     reasons = coefficient_reasons(
-        evidence_of(data, covariance),
-        free=none
-        if fit.state is None
-        else np.union1d(fit.state.optimum.columns, np.flatnonzero(fit.mean.linear)),
-        predictor=fit.mean.predictor(data.observed.exog, data.observed.baseline),
+        evidence,
+        free=none if fit.state is None else np.union1d(fit.state.optimum.columns, free),
+        predictor=fit.mean.predictor(data.observed.exog, data.observed.baseline)
+        if data.identification.may_separate
+        else np.zeros(0),
         explained=fit.columns[~fit.estimate.root.any(axis=0)],
-        apart=none if fit.state is None else columns_apart(fit.state),
+        apart=apart,
     )
     root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
     return replace(fit, estimate=replace(fit.estimate, root=root), reasons=reasons)

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.frames.convert import BLOCK_CELLS
+from semiparsim.sample import LONG_ROWS
 
 MAX_DISCRETE_VALUES = 5
 # A column repeats others if they leave less than this share of its spread: the precision of Stata's floats.
@@ -59,10 +60,14 @@ def find_span(exog: FloatArray, among: IntArray) -> Span:
     constant = span <= 4 * np.spacing(size)
     aliased = dict.fromkeys(among[constant[among]].tolist(), Combination(among[:0], low[:0]))
     span[constant] = np.inf
-    for copy, original, ratio in _copies(exog, low, span, among[~constant[among]]):
+    center, varying = exog.mean(axis=0), among[~constant[among]]
+    if len(exog) >= LONG_ROWS and 0 < len(varying) <= _NARROW:  # so few columns need no search for copies
+        root, is_clear = _root(exog, center, span, varying)
+        if is_clear:
+            return Span(varying, aliased, center[varying], root * span[varying])
+    for copy, original, ratio in _copies(exog, low, span, varying):
         aliased[copy] = Combination(np.array([original]), np.array([ratio]))
     n, columns = len(exog), among[~np.isin(among, list(aliased))]
-    center = exog.mean(axis=0)
     if not 0 < len(columns) < n or (len(columns) > _NARROW and n * len(columns) ** 2 > _GRAM_BUDGET):
         return Span(columns, aliased, center[columns], None)
     root, is_clear = _root(exog, center, span, columns)
@@ -86,6 +91,12 @@ def find_discrete(exog: FloatArray) -> BoolArray:
     """The columns with at most `MAX_DISCRETE_VALUES` distinct values."""
     discrete = _has_few_values(exog[:: max(1, len(exog) // 16)])  # a few rows settle the continuous columns
     suspects, step = np.flatnonzero(discrete), max(1, BLOCK_CELLS // len(exog))
+    if len(exog) >= LONG_ROWS:  # only the rows that have none of the first values need sorting
+        for j in suspects:
+            seen = np.unique(exog[:: len(exog) // 64, j])[: MAX_DISCRETE_VALUES + 1]
+            rest = exog[np.logical_and.reduce([exog[:, j] != value for value in seen]), j]
+            discrete[j] = len(seen) + len(np.unique(rest)) <= MAX_DISCRETE_VALUES
+        return discrete
     for first in range(0, len(suspects), step):
         columns = suspects[first : first + step]
         discrete[columns] = _has_few_values(exog[:, columns])

@@ -26,6 +26,7 @@ from semiparsim.identification.separation import (
     separating_combination,
 )
 from semiparsim.losses.family import Family
+from semiparsim.sample import LONG_ROWS
 
 _BINARY_ROWS_PER_COLUMN = 10  # with fewer, a rare or well predicted event is often separated by chance
 _CHANCE_LEVEL = 0.05
@@ -62,7 +63,12 @@ def identify(
 ) -> tuple[Identification, BoolArray]:
     """What can be estimated, and from which rows. Raises if that is no column, or under `least_rows` rows."""
     absorbed = dict(absorbed or {})
-    n, span = len(exog), find_span(exog, np.delete(np.arange(len(names)), list(absorbed)))
+    n, among = len(exog), np.delete(np.arange(len(names)), list(absorbed))
+    # Columns that are independent on some rows are so on all. Only separation needs all rows' span.
+    is_thinned = n >= LONG_ROWS and family.is_linear
+    span = find_span(exog[:: max(1, n // (10_000 + 50 * len(names)))] if is_thinned else exog, among)
+    if is_thinned and span.aliased:
+        span = find_span(exog, among)
     reasons = {j: _aliased(combination, names) for j, combination in span.aliased.items()}
     reasons |= {j: _absorbed(combination, names) for j, combination in absorbed.items()}
     found, kept = (
