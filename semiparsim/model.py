@@ -15,6 +15,7 @@ from semiparsim.data import ModelData, build
 from semiparsim.data.dependence import cluster_columns, read_covariance
 from semiparsim.data.outcome import statsmodels_family
 from semiparsim.data.recipe import Recipe
+from semiparsim.data.stages import without_controls
 from semiparsim.exceptions import ColumnError, MissingDataWarning, check_choice, listing
 from semiparsim.fitting.fit import fit_refined
 from semiparsim.fitting.long.fit import fit_long
@@ -22,12 +23,14 @@ from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.environment import chosen_namespace
 from semiparsim.formula.syntax import has_dot
 from semiparsim.habits import refuse_habits
+from semiparsim.inference.covariance import Covariance
 from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
 from semiparsim.results import PilotResults, SingleIndexResults, results_of
 from semiparsim.results.record import CovarianceSetting, FitRecord
 from semiparsim.sample import Sample
+from semiparsim.two_stage import fit_in_stages
 
 
 class SingleIndexModel(Model):
@@ -103,6 +106,7 @@ class SingleIndexModel(Model):
         exposure: Any = None,
         linear: Any = (),
         smooth: Any = (),
+        observed: str | None = None,
         subset: Any = None,
         missing: str = "drop",
         eval_env: Any = 0,
@@ -116,11 +120,16 @@ class SingleIndexModel(Model):
             As in statsmodels, with the caller's functions and variables in reach. Also, ``.`` means all other
             columns that no option names, and backticks quote odd names. ``offset(x)`` adds x to the
             predictor, and ``y ~ x | firm + year`` absorbs fixed effects. ``s(x)``, ``s(x, z)`` and
-            ``s(x, by=g)`` are smooth terms.
+            ``s(x, by=g)`` are smooth terms. In ``y ~ x + [d ~ z]``, or ``y ~ x | firm | d ~ z``, d is
+            endogenous and z is its instrument.
         data : DataFrame or dict
             A pandas, polars or Arrow table, or a dict of columns. Later changes to it do not reach the model.
         family, weights, offset, exposure, linear, smooth
             See `SingleIndexModel`.
+        observed : str, optional
+            The equation for whether the outcome is seen, such as ``"works ~ age + kids"``, which corrects for
+            sample selection. It needs a variable that `formula` lacks. The rows that are not observed need
+            only its variables.
         subset : array_like or str, optional
             The rows to use: a boolean mask, the name of a boolean column, or labels of the index.
             Labels also set the order of the rows, and so of an array of weights or groups.
@@ -134,7 +143,7 @@ class SingleIndexModel(Model):
         SingleIndexModel
         """
         refuse_habits(cls.from_formula, others)
-        given = build.Options(family, weights, linear, missing, offset, exposure, smooth)
+        given = build.Options(family, weights, linear, missing, offset, exposure, smooth, observed)
         recipe, model_data = Recipe.first_build(formula, data, chosen_namespace(eval_env), subset, given)
         _warn_of_lost_rows(model_data)
         model = cls.from_model_data(model_data)
@@ -215,13 +224,10 @@ class SingleIndexModel(Model):
         """
         refuse_habits(self.fit, others)
         check_choice("method", method, options.METHODS)
-        if cov_type is None and not cov_kwds and (units := self.model_data.observed.random_units) is not None:
-            cov_type, cov_kwds = "cluster", {"groups": units}
-        cov_type = "HC3" if cov_type is None else cov_type
-        covariance = read_covariance(cov_type, cov_kwds, self.model_data.observed.table)
+        covariance = _covariance(self.model_data, cov_type, cov_kwds)
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
-            covariance = read_covariance(cov_type, cov_kwds, model.model_data.observed.table)
-        data, seed = model.model_data, options.read_seed(random_state)
+            covariance = _covariance(model.model_data, cov_type, cov_kwds)
+        data, seed = without_controls(model.model_data), options.read_seed(random_state)
         settings = options.read_settings(
             data, targets, keep, select, link_df, monotone, Workers(n_jobs, progress)
         )
@@ -237,7 +243,19 @@ class SingleIndexModel(Model):
         sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed))
         run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         del sample  # with fixed effects it is a copy of the columns
-        if method == "refined":
+        stages = None
+        if data.stages is not None:
+            first = (
+                _covariance(data.stages.first[0], cov_type, cov_kwds) if data.stages.is_selection else None
+            )
+            data, fit, stages = fit_in_stages(data, inputs, first, run.direction, settings, resampling)
+            named = cluster_columns(cov_kwds, data.observed.table)
+            stages = replace(
+                stages, first=[replace(each, seed=seed, cluster_columns=named) for each in stages.first]
+            )
+            recipe, model = model._recipe, self.from_model_data(data)
+            model._recipe = recipe
+        elif method == "refined":
             fit = fit_long(inputs, run.direction, settings)
             fit = fit or fit_refined(inputs, run.direction, settings, resampling)
         else:
@@ -251,10 +269,11 @@ class SingleIndexModel(Model):
             covariance=CovarianceSetting.of(covariance),
             targets=reported,
             pilot_name=run.name,
-            pilot_direction=run.direction,
+            pilot_direction=np.pad(run.direction, (0, len(data.regressors.controls))),
             screened_to=run.screened_to,
             seed=seed,
             cluster_columns=cluster_columns(cov_kwds, data.observed.table),
+            stages=stages,
         )
         warn_about(data, record)
         results = results_of(model, record)
@@ -280,6 +299,8 @@ class SingleIndexModel(Model):
         -------
         PilotResults
         """
+        if self.model_data.stages is not None:
+            raise ValueError("A pilot knows nothing of instruments or observed=. Use fit().")
         sample = replace(
             self.model_data.pilot_sample(), rng=np.random.default_rng(options.read_seed(random_state))
         )
@@ -361,6 +382,12 @@ class SingleIndexModel(Model):
         model = self.from_model_data(self._recipe.without(names | seen.option_columns))
         model._recipe = self._recipe
         return model
+
+
+def _covariance(data: ModelData, cov_type: str | None, cov_kwds: Mapping[str, Any] | None) -> Covariance:
+    if cov_type is None and not cov_kwds and (units := data.observed.random_units) is not None:
+        cov_type, cov_kwds = "cluster", {"groups": units}
+    return read_covariance("HC3" if cov_type is None else cov_type, cov_kwds, data.observed.table)
 
 
 def _warn_of_lost_rows(data: ModelData) -> None:

@@ -80,6 +80,7 @@ def family_for(method: str, data: ModelData, settings: Settings, resampling: Res
         "linear": len(data.regressors.linear),
         "offset or exposure": data.offsets.names,
         "fixed effects": data.fixed_effects,
+        "instruments or observed": data.stages,
         "keep": len(settings.keep),
         "smooth terms": settings.smooths or settings.chooses_smooths,
         **{name: getattr(settings, name) is not None for name in ("select", "link_df", "monotone")},

@@ -49,6 +49,6 @@ def test_imports_run_one_way(imports):
     graphlib.TopologicalSorter(graph).prepare()  # its error lists a cycle, each part imported by the next
 
 
-@pytest.mark.parametrize("part", ["losses", "terms", "fitting", "effects", "inference", "stats"])
+@pytest.mark.parametrize("part", ["losses", "terms", "fitting", "stages", "effects", "inference", "stats"])
 def test_numerical_code_sees_only_arrays(imports, part):
     assert not {name[0] for name in imports[part]} & {"pandas", "patsy", "matplotlib"}

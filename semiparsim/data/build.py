@@ -1,24 +1,28 @@
 """The two ways in, arrays and formula, and the checks that they share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from semiparsim._typing import BoolArray, FloatArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.data.counts import MISSING, SEPARATION, ZERO_WEIGHT, RowCounts
 from semiparsim.data.model_data import ModelData, Observations
 from semiparsim.data.offsets import Offsets, given_offsets, lookup_numbers, read_offsets
-from semiparsim.data.outcome import read_outcome
+from semiparsim.data.outcome import read_outcome, statsmodels_family
 from semiparsim.data.panel import Panel
 from semiparsim.data.regressors import Regressors
 from semiparsim.data.smooths import require_curves_within, straight_parts, with_smooths
-from semiparsim.exceptions import check_choice
+from semiparsim.data.stages import endogenous_columns, with_instruments, with_selection
+from semiparsim.exceptions import check_choice, listing
 from semiparsim.formula.design import ArrayDesign, FormulaDesign
-from semiparsim.formula.evaluate import Grouping, evaluate_formula
+from semiparsim.formula.evaluate import FirstDesign, Grouping, evaluate_formula
+from semiparsim.formula.instruments import split_instruments
 from semiparsim.formula.smooths import SmoothCall, split_smooths
+from semiparsim.formula.syntax import split_sides
 from semiparsim.frames.containers import as_frame, as_series, is_table
 from semiparsim.frames.convert import (
     BLOCK_CELLS,
@@ -33,6 +37,7 @@ from semiparsim.frames.text import check_exact
 from semiparsim.identification.absorbed import absorbed_columns, find_span_within
 from semiparsim.identification.aliasing import find_discrete
 from semiparsim.identification.design import identify
+from semiparsim.losses.family import Family
 from semiparsim.sample import Sample
 from semiparsim.stats.absorption import Factors
 
@@ -50,6 +55,7 @@ class Options:
     offset: Any = None
     exposure: Any = None
     smooth: Any = ()
+    observed: Any = None
 
     def __post_init__(self) -> None:
         if self.missing == "none":  # statsmodels then checks nothing, and a gap ruins the fit
@@ -75,6 +81,7 @@ class _Complete:
     offset: tuple[FormulaDesign, FloatArray] | None = None  # the formula's own
     groupings: list[Grouping] = field(default_factory=list)
     smooths: list[SmoothCall] = field(default_factory=list)
+    first: FirstDesign | None = None
 
 
 def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
@@ -91,7 +98,7 @@ def from_arrays(endog: Any, exog: Any, options: Options) -> ModelData:
     design = ArrayDesign(labels, is_named)
     table = Table.of(as_frame(exog) if is_table(exog) else pd.DataFrame(index=index))
     table = replace(table.detached() if is_small else table, rows=Rows.of(index, len(matrix)))
-    table, weights, counts = _usable_rows(table, options)
+    table, weights, counts = _with_offsets(*_weighted_rows(table, options), options)
     name = "y" if outcome.name in (None, "") else str(outcome.name)
     outcome = table.lookup(endog, "endog").rename(name)
     matrix = matrix if table.rows.is_whole else matrix[table.rows.kept]
@@ -123,12 +130,98 @@ def from_formula(
 ) -> ModelData:
     """The data of ``SingleIndexModel.from_formula``. ``.`` leaves out the options' columns and `reserved`."""
     table = whole if subset is None else whole.subset(subset)
-    table, weights, counts = _usable_rows(table, options)
+    table, weights, counts = _weighted_rows(table, options)
     reserved |= table.columns_behind(
         [options.weights, *options.offsets.values(), subset if isinstance(subset, str) else None]
     )
-    # A function of the caller's own that is called s keeps its meaning.
-    straight, calls = (formula, []) if callable(namespace.get("s")) else split_smooths(formula, whole)
+    source, first = (whole, namespace), None
+    if options.observed is not None:
+        _check_selection(formula, options.observed)
+        outcome = frozenset(re.findall(r"\w+", split_sides(formula)[0]))
+        usable = table, weights, counts
+        everyone = _evaluated(options.observed, *source, usable, options, reserved | outcome)
+        is_seen = _observed_rows(everyone)
+        first = _assemble(everyone, Options(weights=options.weights), formula=options.observed, labelled=True)
+        reserved |= frozenset(re.findall(r"\w+", split_sides(options.observed)[0]))
+        table = table.take(np.isin(table.rows.kept, everyone.table.rows.kept[is_seen]))
+        weights, counts = _take(everyone.weights, is_seen), replace(everyone.counts, nobs=len(table))
+    rows = _evaluated(formula, *source, _with_offsets(table, weights, counts, options), options, reserved)
+    if rows.first is not None:
+        return _instrumented(rows, rows.first, options, formula)
+    data = _assemble(rows, options, formula=formula, labelled=True)
+    return data if first is None else with_selection(data, first)
+
+
+def _check_selection(formula: str, observed: Any) -> None:
+    if not isinstance(observed, str) or "~" not in observed:
+        raise ValueError(f"observed must be a formula such as 'works ~ age + kids'; got {observed!r:.80}.")
+    if any(split_instruments(each)[1] for each in (formula, observed)):
+        raise ValueError("A model takes instruments or observed=, but not both.")
+
+
+def _observed_rows(everyone: _Complete) -> BoolArray:
+    endog, outcome = read_outcome(everyone.outcome, None)
+    if not np.isin(endog, (0, 1)).all():
+        raise ValueError(
+            f"The left side of observed, {outcome.name!r}, must say whether each row's outcome is seen: it "
+            "needs two values, such as 0 and 1."
+        )
+    return endog == 1
+
+
+def _instrumented(rows: _Complete, given: FirstDesign, options: Options, formula: str) -> ModelData:
+    """A discrete endogenous regressor goes outside the link, unless that leaves nothing inside."""
+    design = cast(FormulaDesign, rows.design)
+    endogenous, by_moment = endogenous_columns(design, given.endogenous, given.design, rows.exog)
+    data = _assemble(rows, options, formula=formula, labelled=True)
+    if lost := [j for j in endogenous.tolist() if j in data.omitted]:
+        raise ValueError(f"The endogenous regressor {data.names[lost[0]]!r} {data.omitted[lost[0]]}.")
+    regressors, kept = data.regressors, np.isin(rows.table.rows.kept, data.observed.table.rows.kept)
+    if curved := [j for term in regressors.smooths for j in np.intersect1d(term.line, endogenous[by_moment])]:
+        raise ValueError(f"The discrete endogenous regressor {data.names[curved[0]]!r} cannot have a curve.")
+    outside: IntArray = np.union1d(regressors.linear, endogenous[by_moment])
+    if not np.isin(data.estimable, outside).all():
+        data = replace(data, regressors=replace(regressors, linear=outside))
+    first = _Complete(
+        pd.Series(data.observed.exog[:, endogenous[0]], name=data.names[endogenous[0]]),
+        _take(given.exog, kept),
+        _take(rows.weights, kept),
+        given.design,
+        data.observed.table,
+        data.counts,
+        groupings=[each._replace(columns=[own[kept] for own in each.columns]) for each in rows.groupings],
+        smooths=[
+            call for call in rows.smooths if given.design.terms.keys() >= {*call.arguments, call.by} - {None}
+        ],
+    )
+    named = [data.names[term.line[0]] for term in regressors.smooths if term.line[0] not in regressors.hidden]
+    smooth = [name for name in named if name in given.design.names]
+    if not len(find_span_within(first.exog, np.arange(first.exog.shape[1]), data.observed.factors).columns):
+        where = " within the fixed effects" * bool(data.absorbed)
+        raise ValueError(f"Too few instruments: {listing(given.instruments)} does not vary{where}.")
+    linear = Options(statsmodels_family(Family()), options.weights, smooth=smooth)
+    stage = _assemble(first, linear, formula=None, labelled=True)
+    return with_instruments(data, stage, endogenous, by_moment, given.instruments)
+
+
+def _evaluated(
+    formula: str,
+    whole: Table,
+    namespace: Mapping[str, Any],
+    usable: tuple[Table, FloatArray | None, RowCounts],
+    options: Options,
+    reserved: frozenset[str],
+) -> _Complete:
+    (table, weights, counts), (straight, equation), calls = (
+        usable,
+        split_instruments(formula),
+        list[SmoothCall](),
+    )
+    if not callable(namespace.get("s")):  # a function of the caller's own keeps its meaning
+        straight, calls = split_smooths(straight, whole)
+        if equation is not None:
+            endogenous = split_sides(split_smooths(f"y~{equation.endogenous}", whole)[0])[1]
+            equation = equation._replace(endogenous=endogenous)
     built = evaluate_formula(
         straight,
         table,
@@ -137,9 +230,10 @@ def from_formula(
         reserved=reserved,
         whole=whole,
         with_baseline=True,
+        equation=equation,
     )
     counts = counts.dropping(MISSING, (~built.complete).sum(), built.gaps)
-    rows = _Complete(
+    return _Complete(
         built.outcome,
         built.exog,
         _take(weights, built.complete),
@@ -149,17 +243,18 @@ def from_formula(
         built.offset,
         built.groupings,
         calls,
+        built.first,
     )
-    return _assemble(rows, options, formula=formula, labelled=True)
 
 
 def _take(values: Any, mask: BoolArray) -> Any:
     return values if values is None or mask.all() else values[mask]
 
 
-def _usable_rows(table: Table, options: Options) -> tuple[Table, FloatArray | None, RowCounts]:
-    """The `_weighted_rows` that have their offset and exposure."""
-    table, weights, counts = _weighted_rows(table, options)
+def _with_offsets(
+    table: Table, weights: FloatArray | None, counts: RowCounts, options: Options
+) -> tuple[Table, FloatArray | None, RowCounts]:
+    """The rows that have their offset and exposure."""
     for option, spec in options.offsets.items():
         name, values = lookup_numbers(spec, option, table)
         present = ~np.isnan(values)

@@ -75,7 +75,8 @@ class _Cases:
         origin = _held_columns(self._data, setting)
         if self._statistic is not None:
             exog = _with(self._data.observed.exog, origin)
-            origin = Origin(np.arange(exog.shape[1]), self.collapsed(exog))
+            own = exog.shape[1] - len(self._data.regressors.controls)  # each row keeps its controls
+            origin = Origin(np.arange(own), self.collapsed(exog[:, :own]))
         known = np.isfinite(origin.values)
         return Origin(origin.columns, np.where(known, origin.values, 0)), np.asarray(~known.all(axis=1))
 

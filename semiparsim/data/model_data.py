@@ -13,6 +13,7 @@ from semiparsim.data.offsets import Offsets, Summands, read_offsets
 from semiparsim.data.outcome import Outcome
 from semiparsim.data.panel import FixedEffect, factors_of
 from semiparsim.data.regressors import Regressors
+from semiparsim.data.stages import Stages
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.inputs import Inputs
 from semiparsim.formula.design import FormulaDesign, require_no_rows
@@ -59,6 +60,7 @@ class Observations:
     offsets: Summands = field(default_factory=dict)
     factors: Factors | None = None  # of the absorbed effects
     random_units: IntArray | None = None  # the levels of the finest effect that is not absorbed
+    first_rows: IntArray | None = None  # each row's place among those of the first stages; -1 for none
 
     @property
     def baseline(self) -> Baseline:
@@ -78,6 +80,7 @@ class ModelData:
     observations: Observations | None
     offsets: Offsets = field(default_factory=Offsets)
     fixed_effects: list[FixedEffect] = field(default_factory=list)
+    stages: Stages | None = None
 
     @property
     def names(self) -> list[str]:
@@ -154,6 +157,7 @@ class ModelData:
             self.regressors.kin(),
             self.identification.may_separate,
             self.observed.baseline,
+            controls=self.regressors.controls,
         )
 
     def new_data(self, data: Any, **offsets: Any) -> NewData:
@@ -211,7 +215,10 @@ class ModelData:
         if self.offsets.design is not None:
             self.offsets.design.require_no_rows(self.nobs)
         require_no_rows((each for effect in self.fixed_effects for each in effect.expressions), self.nobs)
-        return replace(self, observations=None)
+        stages = self.stages and replace(
+            self.stages, first=[each.without_rows() for each in self.stages.first]
+        )
+        return replace(self, observations=None, stages=stages)
 
     def for_saving(self, clusters: frozenset[str]) -> "ModelData":
         """A copy that holds only the fitted rows of the variables in use, with the columns of `clusters`."""

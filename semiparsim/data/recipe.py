@@ -26,7 +26,7 @@ class Recipe:
         cls, formula: str, data: Any, namespace: Mapping[str, Any], subset: Any, options: build.Options
     ) -> tuple["Recipe", ModelData]:
         """Build the data, and keep what that took."""
-        table = Table.of(data, formula).detached()
+        table = Table.of(data, f"{formula} {options.observed}" if options.observed else formula).detached()
         held = ("weights", "linear", "offset", "exposure", "smooth")
         options = replace(options, **{name: detached(getattr(options, name)) for name in held})
         names, subset = _Snapshot(namespace), detached(subset)

@@ -26,11 +26,12 @@ class Regressors:
     smooths: Sequence[Smooth] = ()
     chooses_smooths: bool = False  # whether the data may add more
     hidden: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # the straight parts of s(...)
+    controls: IntArray = field(default_factory=lambda: np.empty(0, np.intp))  # the last; a fit adds them
 
     @property
     def reported(self) -> IntArray:
         """The columns that the table has by default: all but the hidden ones, if that leaves any."""
-        everything = np.arange(len(self.design.names))
+        everything = np.arange(len(self.design.names) - len(self.controls))
         return np.delete(everything, self.hidden) if len(self.hidden) < len(everything) else everything
 
     @property
@@ -58,12 +59,7 @@ class Regressors:
         """The terms that have several columns, or parents: earlier terms that use only their variables."""
         if not isinstance(design := self.design, FormulaDesign):
             return []
-        reads = {term: frozenset([term]) for term in design.terms}
-        for _, block in design.blocks:
-            reads[block.term] = frozenset().union(
-                *(design.expressions[each].variables.values() for each in block.factors)
-            )
-        found = []
+        reads, found = design.reads, []
         by_variable: dict[str, list[str]] = defaultdict(list)
         # A product may come before its parents in the design.
         for term in sorted(design.terms, key=lambda term: len(reads[term])):

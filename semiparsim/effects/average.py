@@ -12,9 +12,11 @@ from scipy import sparse
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.effects.smooth import through_curves
 from semiparsim.fitting.baseline import Baseline
+from semiparsim.fitting.controls import Controls
 from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.scenario import Change, Origin, Scenario
+from semiparsim.stages.local import RowFunctions
 from semiparsim.stats.absorption import Factors
 from semiparsim.stats.blocks import blocks
 
@@ -32,11 +34,11 @@ class AverageEffects:
     of_log: bool = False  # whether h is the logarithm of the mean
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
-        scenarios = (through_curves(each, inputs) for each in self.scenarios)
+        scenarios = (through_curves(_with_controls(each, inputs), inputs) for each in self.scenarios)
         parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in scenarios]
         values, on_columns, on_link, _, sampling, on_effects, *_ = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
-        return Functions(
+        functions = Functions(
             np.hstack(values),
             sparse.vstack(on_columns, "csr"),
             np.vstack(on_link),
@@ -44,6 +46,10 @@ class AverageEffects:
             stack(sampling),
             None if on_effects[0] is None else np.vstack(on_effects),
         )
+        if not (direct := [each for each in parts if isinstance(each, RowFunctions)]):
+            return functions
+        on_index, on_outside = zip(*((each.on_index, each.on_outside) for each in direct), strict=True)
+        return RowFunctions.of(functions, np.hstack(on_index), np.hstack(on_outside))
 
     def touching(self, columns: IntArray) -> np.ndarray:
         """Which of the effects move one of `columns`."""
@@ -53,16 +59,36 @@ class AverageEffects:
         return np.hstack([row * each.group_count for row, each in zip(found, self.scenarios, strict=True)])
 
 
+def _with_controls(scenario: Scenario, inputs: Inputs) -> Scenario:
+    """Each row keeps its controls, which a resample has estimated anew."""
+    if scenario.exog is None or not len(inputs.controls):
+        return scenario
+    exog = scenario.exog.copy(order="F")
+    exog[:, inputs.controls] = inputs.exog[:, inputs.controls]
+    return replace(scenario, exog=exog)
+
+
 @dataclass(frozen=True)
 class AverageOf:
     """The mean of the outcome over given rows, which are no sample."""
 
     exog: FloatArray
     baseline: Baseline
+    controls: Controls | None = None
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        exog, baseline = self.exog, self.baseline
+        weights: FloatArray = np.ones(len(exog))
+        if (controls := self.controls) is not None:
+            each, group = np.divmod(np.arange(len(exog) * len(controls.shares)), len(controls.shares))
+            exog, weights = controls.placed(exog[each], controls.values[group]), controls.shares[group]
+            baseline = baseline.take(each)
         rows = replace(
-            inputs, exog=inputs.widened(self.exog), weights=np.ones(len(self.exog)), baseline=self.baseline
+            inputs,
+            exog=inputs.widened(exog),
+            weights=weights,
+            baseline=baseline,
+            controls=inputs.controls[:0],
         )
         level = Change.level(Origin(np.zeros(0, dtype=np.intp), np.empty((1, 0))))
         return _Averager(local.mean, rows, Scenario([level]), False).functions()._replace(sampling=None)
@@ -128,6 +154,7 @@ class _Averager:
     def __init__(self, mean: MeanFunction, inputs: Inputs, scenario: Scenario, of_log: bool) -> None:
         self._mean, self._changes, self._count = mean, scenario.changes, scenario.group_count
         self._exog = inputs.exog if scenario.exog is None else scenario.exog
+        self._has_controls = len(inputs.controls) > 0
         self._point = _Point(mean, mean.index(self._exog), mean.outside(self._exog, inputs.baseline), of_log)
         # Under the identity link, no effect depends on what is outside the link.
         is_blind = mean.family.is_linear and not of_log and not any(each.is_level for each in self._changes)
@@ -143,6 +170,7 @@ class _Averager:
         values, sampling = np.empty((self._count, count)), np.empty((n, count), order="F")
         on_link, on_columns = np.empty((self._count, count, len(self._mean.spline.knots))), []
         each, on_effects = self._each_change(), []
+        on_rows = np.zeros((2, n, self._count, count) if self._has_controls else 0)
         for part in blocks(count, max(n, self._count * p) // 4):
             changes = self._changes[part]
             rows = list(itertools.islice(each, len(changes)))
@@ -151,6 +179,9 @@ class _Averager:
             sampling[:, part] = self._shares[:, None] * (effects - values[self._groups, part])
             on_link[:, part] = np.stack([one.on_link for one in rows], axis=1)
             on_columns.append(sparse.csr_array(self._on_columns(changes, rows).reshape(-1, p)))
+            if self._has_controls:
+                own = np.array([(one.on_index, one.on_outside) for one in rows]) * self._shares
+                on_rows[:, np.arange(n), self._groups, part] = own.transpose(1, 2, 0)
             if self._factors is not None:
                 on_effects += [self._on_effects(self._factors, one) for one in rows]
         order = np.arange(values.size).reshape(count, -1).T.ravel()
@@ -158,7 +189,7 @@ class _Averager:
         if self._count > 1:
             places = (self._groups[:, None] * count + np.arange(count)).ravel()
             spread = sparse.csr_array((sampling.ravel(), places, count * np.arange(n + 1)), (n, values.size))
-        return Functions(
+        functions = Functions(
             values.ravel(),
             sparse.vstack(on_columns, "csr")[order],
             on_link.reshape(values.size, -1),
@@ -166,6 +197,7 @@ class _Averager:
             spread,
             np.vstack(on_effects)[order] if on_effects else None,
         )
+        return RowFunctions.of(functions, *on_rows.reshape(2, n, -1)) if self._has_controls else functions
 
     def _each_change(self) -> Iterator[_Rows]:
         for origin, changes in itertools.groupby(self._changes, lambda change: change.origin):

@@ -1,12 +1,14 @@
 """Intervals for the predictor: at given rows, and along the link."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.baseline import Baseline
+from semiparsim.fitting.controls import Controls
+from semiparsim.fitting.inputs import Inputs, MeanFunction
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.state import RowState
 from semiparsim.stats.absorption import FactorProjector
@@ -16,10 +18,10 @@ _BAND_ROWS = 200  # that stand for all, in the direction's error
 
 
 def predictor_estimates(
-    state: RowState, exog: FloatArray, baseline: Baseline
+    state: RowState, exog: FloatArray, baseline: Baseline, controls: Controls | None = None
 ) -> tuple[FloatArray, FloatArray]:
-    """The debiased predictor at the rows of `exog`, and its standard errors."""
-    predictor = _Predictor(state.inputs.widened(exog), baseline)
+    """The debiased predictor at the rows of `exog`, and its errors; that of the mean over any `controls`."""
+    predictor = _Predictor(state.inputs, exog, baseline, controls)
     values, errors = predictor.estimates(state.local)
     # A unit is whole in a resample or absent from it, so no resample shows the error of its effect.
     if state.resampling is not None and baseline.factors is None:
@@ -45,23 +47,24 @@ def link_errors(state: RowState, index: FloatArray) -> FloatArray:
 
 @dataclass(frozen=True)
 class _Predictor:
+    inputs: Inputs
     exog: FloatArray
     baseline: Baseline
+    controls: Controls | None
 
     def values(self, local: LocalFit) -> FloatArray:
         return self.estimates(local)[0]
 
     def estimates(self, local: LocalFit) -> tuple[FloatArray, FloatArray]:
         mean, fit = local.mean, local.wider
-        index, values = mean.index(self.exog), mean.predictor(self.exog, self.baseline)
-        errors, factors = np.empty(len(values)), self.baseline.factors
+        (index, values, errors), factors = np.empty((3, len(self.exog))), self.baseline.factors
         follows = None if factors is None else cast(FactorProjector, fit.projector).regress(fit.jacobian()).T
-        for rows in blocks(*self.exog.shape):
-            slopes = np.where(mean.linear, 1, mean.spline(index[rows], 1)[:, None])
+        for rows in blocks(len(self.exog), len(mean.center)):
+            index[rows], values[rows], on_columns, on_link = self._averaged(mean, rows)
             steps, errors[rows] = _errors(
                 local,
-                (self.exog[rows] - mean.center) * slopes,
-                mean.spline.basis(index[rows]),
+                on_columns,
+                on_link,
                 0.0 if factors is None or follows is None else factors.take(rows).spread(follows),
             )
             values[rows] += steps
@@ -80,6 +83,32 @@ class _Predictor:
         ]
         spread = np.sqrt(fit.dispersion / fit.levels[fit.link_penalty] * (reach[0] - reach[1]) / 3)
         return values, np.hypot(errors, fit.problem.loss.scale * spread)
+
+    def _averaged(self, mean: MeanFunction, rows: slice) -> list[FloatArray]:
+        """The index, the predictor, and its gradients in the coefficients and in the link."""
+        exog, baseline, family = self.exog[rows], self.baseline.take(rows), mean.family
+        if (controls := self.controls) is None:
+            return self._at(mean, exog, baseline)
+        sums: list[Any] = [0.0] * 4
+        for share, values in zip(controls.shares, controls.values, strict=True):
+            index, predictor, *gradients = self._at(mean, controls.placed(exog, values), baseline)
+            level, slope, _ = family.derivatives(predictor)
+            parts = index, level, *(each * slope[:, None] for each in gradients)
+            sums = [total + share * part for total, part in zip(sums, parts, strict=True)]
+        predictor = family.predictor(sums[1])
+        slope = np.maximum(family.derivatives(predictor)[1], 1e-300)[:, None]
+        return [sums[0], predictor, sums[2] / slope, sums[3] / slope]
+
+    def _at(self, mean: MeanFunction, exog: FloatArray, baseline: Baseline) -> list[FloatArray]:
+        exog = self.inputs.widened(exog)
+        index = mean.index(exog)
+        slopes = np.where(mean.linear, 1, mean.spline(index, 1)[:, None])
+        return [
+            index,
+            mean.predictor(exog, baseline),
+            (exog - mean.center) * slopes,
+            mean.spline.basis(index),
+        ]
 
 
 def _level_variances(local: LocalFit) -> FloatArray:

@@ -7,13 +7,14 @@ import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
-from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.ordered import refine_any
+from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.refined import Refined
 from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Coefficients, Resampling, RowState
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.influence import Estimate
-from semiparsim.losses.ordered import Ordered
+from semiparsim.losses.ordered import Ordered, loss_of
 from semiparsim.stats.projection import orthonormal, partial_out
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS
@@ -54,21 +55,25 @@ class Fit:
 
 def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resampling: Resampling | None) -> Fit:
     """Refine the `pilot` direction, then debias the targets and the support."""
-    inputs, (local, predicting, start) = refine_any(inputs, pilot, settings)
-    state, mean = (
-        RowState.of(local, inputs, settings, resampling),
-        local.mean_of(predicting).of_design(inputs),
-    )
+    inputs, refined = refine_any(inputs, pilot, settings)
+    return finished(RowState.of(refined.local, inputs, settings, resampling), refined)
+
+
+def finished(state: RowState, refined: Refined) -> Fit:
+    """The estimates and diagnostics of an optimum."""
+    (local, predicting, start), inputs, settings = refined, state.inputs, state.settings
+    mean = local.mean_of(predicting).of_design(inputs).averaging(inputs)
     reach = local.base.problem.loss.scale * np.array([predicting.index.u.min(), predicting.index.u.max()])
     # On the log scale a few far rows would get enormous predictions. A straight link is the GLM's own.
     mean = replace(
         mean, reach=tuple(reach.tolist()), levels_off=inputs.family.link == "log" and settings.link_df != 2
     )
     columns = np.union1d(settings.targets[inputs.usable[settings.targets]], np.flatnonzero(mean.coefficients))
-    turns = resampling is not None and local.base.index.shape.monotone is False
+    turns = state.resampling is not None and local.base.index.shape.monotone is False
     estimate = state.estimate(Coefficients(columns, local.base.index.u if turns else None))
     estimate.root[:, np.isin(columns, local.explained)] = 0
     inside = np.flatnonzero(mean.coefficients * ~mean.linear)
+    predictor = mean.predictor_of_mean(inputs.exog, inputs.baseline)
     diagnostics = Diagnostics(
         start,
         converged=has_converged(local.base),
@@ -79,8 +84,8 @@ def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resamplin
         if predicting is local.base
         else max(local.base.link_df, 1 + (len(inside) > 0)),
         absorbed_df=predicting.projector.rank,
-        rsquared_within=_rsquared_within(predicting),
-        **goodness(inputs, mean.predictor(inputs.exog, inputs.baseline)),
+        rsquared_within=_rsquared_within(predicting.problem, inputs, predictor),
+        **goodness(inputs, predictor),
     )
     return Fit(columns, estimate, mean, inside, 1.0, diagnostics, state)
 
@@ -95,13 +100,14 @@ def goodness(inputs: Inputs, predictor: FloatArray) -> dict[str, Any]:
         return {"rsquared": float(1 - left / whole), "deviance": float(weights @ rows)}
 
 
-def _rsquared_within(fit: Linearization) -> float:
-    """The share that `fit` explains of the squared residuals that the baseline alone would leave."""
-    problem, loss = fit.problem, fit.problem.loss
-    if problem.baseline.factors is None:
+def _rsquared_within(problem: Problem, inputs: Inputs, predictor: FloatArray) -> float:
+    """The share that `predictor` explains of the squared residuals that the baseline alone would leave."""
+    if inputs.baseline.factors is None:
         return np.nan
-    alone = total(profiled(problem.constant()))
-    left, whole = (loss.weights @ (loss.y - loss.family.mean(each)) ** 2 for each in (fit.predictor, alone))
+    loss, unit = loss_of(inputs.endog, inputs.weights, inputs.family), np.ptp(inputs.endog)
+    alone = total(profiled(replace(problem, loss=loss, baseline=inputs.baseline).constant()))
+    means = map(loss.family.mean, (predictor, loss.shift + loss.scale * alone))
+    left, whole = (loss.weights @ ((inputs.endog - each) / unit) ** 2 for each in means)
     return float(1 - left / whole)
 
 

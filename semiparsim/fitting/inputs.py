@@ -7,6 +7,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.baseline import Baseline
+from semiparsim.fitting.controls import Controls
 from semiparsim.fitting.recoding import Kin
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
@@ -35,6 +36,7 @@ class Inputs:
     may_separate: bool = False  # whether a free fit can run off to predict some rows perfectly
     baseline: Baseline = Baseline()  # noqa: RUF009 (it is frozen)
     curves: Sequence[Curve] = ()  # their columns are the last of `exog`
+    controls: IntArray = field(default_factory=lambda: np.zeros(0, np.intp))  # columns from a first stage
 
     @property
     def width(self) -> int:
@@ -146,6 +148,7 @@ class MeanFunction:
     curves: Sequence[tuple[Curve, FloatArray, float]] = ()  # each with its coefficients and its mean
     reach: tuple[float, float] = (-np.inf, np.inf)  # of the index on the fitted rows
     levels_off: bool = False  # whether the link stays level from a little beyond `reach`
+    controls: Controls | None = None  # over which predictions average
 
     def of_design(self, inputs: Inputs) -> "MeanFunction":
         """The same function of the design's own columns. This one has a coefficient for each curve's too."""
@@ -178,8 +181,32 @@ class MeanFunction:
         return self.curve(self.index(exog)) + self.outside(exog, baseline)
 
     def predict(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
-        """The mean of the outcome."""
-        return self.family.mean(self.predictor(exog, baseline))
+        """The mean of the outcome, averaged over any controls (Blundell and Powell 2004)."""
+        if (controls := self.controls) is None:
+            return self.family.mean(self.predictor(exog, baseline))
+        exog = controls.placed(exog, self.center[controls.columns])
+        index, outside, means = self.index(exog), self.outside(exog, baseline), np.zeros(len(exog))
+        points = np.tile(self.center, (len(controls.shares), 1))
+        shifts = self._shifts(controls.placed(points, controls.values)) - self._shifts(points)
+        for share, (inside, beside) in zip(controls.shares, shifts, strict=True):
+            means += share * self.family.mean(self.curve(index + inside) + (outside + beside))
+        return means
+
+    def predictor_of_mean(self, exog: FloatArray, baseline: Baseline) -> FloatArray:
+        """`predict` on the scale of the predictor."""
+        if self.controls is None:
+            return self.predictor(exog, baseline)
+        return self.family.predictor(self.predict(exog, baseline))
+
+    def averaging(self, inputs: Inputs) -> "MeanFunction":
+        """With the distribution of the controls of `inputs`, if it has any."""
+        if not len(columns := inputs.controls):
+            return self
+        effects = inputs.exog[:, columns] @ self.coefficients[columns]
+        return replace(self, controls=Controls.of(columns, inputs.exog, effects, inputs.weights))
+
+    def _shifts(self, exog: FloatArray) -> FloatArray:
+        return np.column_stack([self.index(exog), self.outside(exog, Baseline())])
 
     def link(self, index: FloatArray) -> FloatArray:
         """The mean of the outcome at `index`, with all that is outside the link at its mean."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,6 +55,19 @@ class Optimum:
     shape: Shape
     levels: tuple[float, ...]  # of the penalties; none lets the data choose them again
 
+    @classmethod
+    def of(cls, local: LocalFit) -> "Optimum":
+        """That of a fresh fit."""
+        return cls(local.mean, local.base.columns, local.base.index.shape, tuple(local.base.levels))
+
+
+class Resample(NamedTuple):
+    """The arguments of a `Statistic`."""
+
+    local: LocalFit
+    inputs: Inputs
+    lost: IntArray
+
 
 @dataclass(frozen=True)
 class Resampling:
@@ -78,13 +91,7 @@ class RowState:
         cls, local: LocalFit, inputs: Inputs, settings: Settings, resampling: Resampling | None
     ) -> "RowState":
         """The state of a fresh fit, whose local fit is at hand."""
-        base = local.base
-        state = cls(
-            inputs,
-            settings,
-            Optimum(local.mean, base.columns, base.index.shape, tuple(base.levels)),
-            resampling,
-        )
+        state = cls(inputs, settings, Optimum.of(local), resampling)
         vars(state)["local"] = local
         return state
 
@@ -120,30 +127,38 @@ class RowState:
             self.settings.workers.map(_replicate, shared, seeds, label="bootstrap", prefer="processes")
         )
 
+    def draw(self, rng: np.random.Generator) -> FloatArray:
+        """How often each row is in a resample."""
+        inputs = self.inputs
+        units = inputs.covariance.groups[0] if inputs.covariance.groups else inputs.units(len(inputs.endog))
+        count = units.max() + 1
+        while True:  # until the outcome varies
+            counts = np.bincount(rng.integers(count, size=count), minlength=count)[units]
+            if np.ptp(inputs.endog[counts > 0]) > 0:
+                return counts.astype(float)
+
+    def refitted(self, counts: FloatArray) -> Resample:
+        """A row drawn twice gets twice its weight, so that leaving it out leaves out both copies."""
+        inputs, weights = self.inputs, self.inputs.weights * counts
+        drawn, own = inputs.reweighted(weights), np.flatnonzero(inputs.usable[: inputs.width])
+        # A control on both sides of the link has two equal columns.
+        span = find_span_within(drawn.exog, np.setdiff1d(own, inputs.controls), drawn.baseline.factors)
+        usable = np.concatenate([span.columns, inputs.controls, *inputs.blocks])
+        drawn = replace(
+            drawn,
+            usable=np.isin(np.arange(len(inputs.usable)), usable),
+            may_separate=not inputs.family.is_linear,
+        )
+        settings = replace(
+            self.settings, select=self.settings.assumes_sparsity(inputs) or self.settings.select
+        )
+        local = self._refined(drawn, np.flatnonzero(weights), settings)
+        return Resample(local, replace(inputs, weights=weights), np.array(undetermined(span), dtype=int))
+
+    def _refined(self, drawn: Inputs, rows: IntArray, settings: Settings) -> LocalFit:
+        return refine(drawn, self.optimum.mean.coefficients * ~drawn.linear, settings).local
+
 
 def _replicate(shared: tuple[RowState, Statistic], seed: np.random.SeedSequence) -> FloatArray:
-    """A row drawn twice gets twice its weight, so that leaving it out leaves out both copies."""
     state, statistic = shared
-    inputs, rng = state.inputs, np.random.default_rng(seed)
-    units = inputs.covariance.groups[0] if inputs.covariance.groups else inputs.units(len(inputs.endog))
-    while True:  # until the outcome varies
-        weights = (
-            inputs.weights
-            * np.bincount(rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1)[
-                units
-            ]
-        )
-        if np.ptp(inputs.endog[weights > 0]) > 0:
-            break
-    drawn = inputs.reweighted(weights)
-    span = find_span_within(drawn.exog, np.flatnonzero(inputs.usable[: inputs.width]), drawn.baseline.factors)
-    drawn = replace(
-        drawn,
-        usable=np.isin(np.arange(len(inputs.usable)), np.concatenate([span.columns, *inputs.blocks])),
-        may_separate=not inputs.family.is_linear,
-    )
-    settings = replace(
-        state.settings, select=state.settings.assumes_sparsity(inputs) or state.settings.select
-    )
-    local = refine(drawn, state.optimum.mean.coefficients * ~inputs.linear, settings).local
-    return statistic(local, replace(inputs, weights=weights), np.array(undetermined(span), dtype=int))
+    return statistic(*state.refitted(state.draw(np.random.default_rng(seed))))

@@ -115,6 +115,21 @@ class FormulaDesign:
             *(expression.variables.values() for expression in self.expressions.values())
         )
 
+    @cached_property
+    def reads(self) -> dict[str, frozenset[str]]:
+        """The variables of each term."""
+        found = {term: frozenset([term]) for term in self.terms}
+        for _, block in self.blocks:
+            found[block.term] = frozenset().union(
+                *(self.expressions[each].variables.values() for each in block.factors)
+            )
+        return found
+
+    def narrowed(self, width: int) -> "FormulaDesign":
+        """The inverse of `widened`."""
+        terms = {term: columns for term, columns in self.terms.items() if term not in self.names[width:]}
+        return replace(self, names=self.names[:width], terms=terms)
+
     def widened(self, names: Sequence[str]) -> "FormulaDesign":
         """With more columns, each a term, which `build` leaves at zero and no variable moves."""
         terms = {name: np.array([len(self.names) + k]) for k, name in enumerate(names)}

@@ -13,6 +13,7 @@ from semiparsim.formula.coding import code_terms, count_columns
 from semiparsim.formula.design import FormulaDesign, find_gaps
 from semiparsim.formula.expression import Expression, Labels
 from semiparsim.formula.factors import Values, as_variable, factor_values, find_levels, is_missing, take_rows
+from semiparsim.formula.instruments import Equation, first_stage_terms, term_name
 from semiparsim.formula.mixing import is_lag, marked_as_mixing, settled
 from semiparsim.formula.parts import parse_effects, split_offsets, split_parts
 from semiparsim.formula.syntax import Factor, Term, parse_terms, split_sides
@@ -30,6 +31,15 @@ class Grouping(NamedTuple):
     columns: list[pd.Series]
 
 
+class FirstDesign(NamedTuple):
+    """The exogenous regressors and the instruments, with the names of the terms of each kind."""
+
+    design: FormulaDesign
+    exog: FloatArray
+    endogenous: list[str]
+    instruments: list[str]
+
+
 @dataclass(frozen=True)
 class Evaluated:
     """A formula on its complete rows."""
@@ -42,6 +52,7 @@ class Evaluated:
     gaps: dict[str, int]  # column or factor -> the given rows that lack it; a row may count under several
     offset: tuple[FormulaDesign, FloatArray] | None  # the terms in offset(), and their sum
     groupings: list[Grouping]
+    first: FirstDesign | None = None
 
     @property
     def outcome(self) -> pd.Series:
@@ -68,11 +79,12 @@ def evaluate_formula(
     reserved: Collection[str] = (),
     whole: Table | None = None,
     with_baseline: bool = False,
+    equation: Equation | None = None,
 ) -> Evaluated:
     """Evaluate `formula` on a `Table` or any data frame. ``.`` leaves out the outcome and `reserved`.
 
     If `data` is a choice of rows from a `whole` table, lags and differences are taken there. Offsets and
-    fixed effects are read only `with_baseline`.
+    fixed effects are read only `with_baseline`. An `equation` names the endogenous terms and instruments.
     """
     table = data if isinstance(data, Table) else Table.of(data)
     own = set(table.extras)
@@ -84,7 +96,13 @@ def evaluate_formula(
     labels = [factor for term in effects for factor in term]
     beside, table = _resolve(labels, table.with_index_levels(each.name for each in labels), namespace)
     taken = _variables(expressions | beside)
-    dot = [name for name in table.positions if name not in taken and name not in reserved]
+    endogenous, instruments = (
+        ([], []) if equation is None else (parse_terms(each, table) for each in equation)
+    )
+    inner, table = _resolve([factor for term in endogenous for factor in term], table, namespace)
+    outer, table = _resolve([factor for term in instruments for factor in term], table, namespace)
+    excluded = taken.union(reserved, _variables(outer) - _variables(inner))
+    dot = [name for name in table.positions if name not in excluded]
     terms, offsets = parse_terms(right, table, dot), list[Term]()
     # A function of the caller's own that is called offset keeps its meaning.
     if with_baseline and not callable(namespace.get("offset")) and (offsets := split_offsets(terms)[1]):
@@ -94,8 +112,18 @@ def evaluate_formula(
     if (outcomes and (outcomes[0],) in terms) or not terms:
         cause = f"has the outcome {outcomes[0].name!r} among its regressors" if terms else "has no regressors"
         raise ValueError(f"The formula {cause}.")
-    plain, regressors, table = _resolve_terms(terms, table, namespace)
-    columns, regressors = list(regressors), regressors | beside
+    plain, coded, table = _resolve_terms([*terms, *instruments], table, namespace)
+
+    def reads(term: Term) -> frozenset[str]:
+        found = (coded[each].variables.values() if each in coded else [each.source] for each in term)
+        return frozenset().union(*found)
+
+    def coded_in(terms: Sequence[Term]) -> list[Factor]:
+        used = {factor for term in terms for factor in term}
+        return [factor for factor in coded if factor in used]
+
+    first = equation and first_stage_terms(terms, endogenous, instruments, reads, _variables(expressions))
+    regressors = coded | beside
     expressions |= regressors
     lagged = {} if whole is None or table.rows.is_whole else _find_lags(expressions, table, whole, namespace)
     values, complete, gaps = _evaluate_complete(expressions, plain, table, lagged, missing)
@@ -120,7 +148,11 @@ def evaluate_formula(
         design = _design(terms, {factor: regressors[factor] for factor in factors}, own, len(table))
         return design, design.matrix(table, own)
 
-    design, exog = built(terms, columns)
+    design, exog = built(terms, coded_in(terms))
+    named = {frozenset(term): term_name(term) for term in (*terms, *instruments)}
+    if lost := [term_name(term) for term in endogenous if frozenset(term) not in named]:
+        raise ValueError(f"The formula subtracts the endogenous regressor {listing(lost)}.")
+    kinds = ([named[frozenset(term)] for term in each] for each in (endogenous, instruments))
     return Evaluated(
         outcomes=[column for factor in outcomes for column in _outcome_columns(factor, values[factor])],
         exog=exog,
@@ -137,6 +169,7 @@ def evaluate_formula(
             )
             for term in effects
         ],
+        first=FirstDesign(*built(first, coded_in(first)), *kinds) if first else None,
     )
 
 

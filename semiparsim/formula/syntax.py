@@ -65,6 +65,11 @@ def calls_of(name: str, text: str) -> Iterator[tuple[int, int]]:
             yield start - len(found[0]), end
 
 
+def brackets_in(text: str) -> Iterator[tuple[int, int]]:
+    """The span of each pair of square brackets that is outside all others."""
+    return ((start, end) for symbol, start, end in _outer_symbols(text, allowed="|^") if symbol == "[")
+
+
 def has_dot(formula: str) -> bool:
     """Whether ``.`` may stand for columns in `formula`."""
     return re.search(r"[~+*:/(]\s*\.(?!\d)", formula) is not None

@@ -25,6 +25,7 @@ from semiparsim.results.saved import pack
 from semiparsim.results.table import EstimateTable, labelled
 from semiparsim.results.testing import HypothesisTests
 from semiparsim.saving.files import write_whole
+from semiparsim.stages.weak import bent_intervals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -250,6 +251,8 @@ class BaseResults(HypothesisTests, MaketablesPlugin, ResultsWrapper, ABC):
         tested = rows[table.errors[rows] > 0]
         if simultaneous and len(tested):
             alpha = Bootstrap(table.seed, draws).single_level(table.estimate.take(tested), alpha)
+        if table.bends is not None:
+            return bent_intervals(table.estimate.take(rows), table.bends[:, rows], alpha)
         return intervals(table.estimate.values[rows], table.errors[rows], alpha, table.estimate.dfs[rows])
 
     def _frame(self, rows: IntArray, alpha: float, simultaneous: bool = False) -> pd.DataFrame:

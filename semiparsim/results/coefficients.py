@@ -10,6 +10,7 @@ from semiparsim.exceptions import listing
 from semiparsim.inference import scales
 from semiparsim.inference.influence import Estimate
 from semiparsim.results.record import FitRecord
+from semiparsim.results.stages import bends
 from semiparsim.results.table import EstimateTable, placed
 
 
@@ -81,8 +82,9 @@ def _table(
     causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale")
     causes |= {column: reason.words for column, reason in record.reasons.items()}
     terms = {term: row_of[columns] for term, columns in data.regressors.terms.items()}
+    shown = placed(replace(estimate, df=record.fit.estimate.df).take(reported), rows, len(targets))
     return EstimateTable(
-        placed(replace(estimate, df=record.fit.estimate.df).take(reported), rows, len(targets)),
+        shown,
         names=[data.names[j] for j in targets],
         labels=data.regressors.labels[targets] if data.labelled else None,
         terms={term: members for term, members in terms.items() if members.min(initial=0) >= 0},
@@ -90,4 +92,5 @@ def _table(
         df=record.covariance.df,
         seed=record.seed,
         on_sphere=None if on_sphere is None else np.isin(targets, debiased[on_sphere]),
+        bends=bends(record, data, shown),
     )

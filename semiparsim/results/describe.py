@@ -11,6 +11,7 @@ from semiparsim.reporting.estimates import Description
 from semiparsim.results.coefficients import Coefficients
 from semiparsim.results.record import CovarianceSetting, FitRecord
 from semiparsim.results.smooth import term_name
+from semiparsim.results.stages import stage_facts, stage_notes
 from semiparsim.results.table import EstimateTable
 
 _WEAK_DIVISOR = 2.0  # below this |z|, the exact interval for a ratio is unbounded
@@ -24,11 +25,12 @@ def describe_fit(record: FitRecord, data: ModelData, coefficients: Coefficients)
     """The facts and notes around the coefficient table."""
     fit, diagnostics = record.fit, record.fit.diagnostics
     support = np.flatnonzero(fit.mean.coefficients)
+    width = len(data.names) - len(data.regressors.controls)
     scale = f"{record.scale} scale" if isinstance(record.scale, str) else f"{data.names[record.scale]} = 1"
     facts = [
         *model_facts(record, data),
         ("Scale", record.scale if isinstance(record.scale, str) else scale),
-        ("Selected columns", f"{len(support):,} of {len(data.names):,}"),
+        ("Selected columns", f"{np.count_nonzero(support < width):,} of {width:,}"),
         *sample_facts(record, data),
         ("Errors assume", "sparsity" if diagnostics.assumes_sparsity else "no sparsity"),
         *fit_facts(record, data),
@@ -79,7 +81,8 @@ def table_rows(record: FitRecord, data: ModelData) -> dict[str, str]:
     rows = {
         f"{each.name} effects": "fixed" if each.means is None else "random" for each in data.fixed_effects
     }
-    return rows | {name: text for name, text in fit_facts(record, data) if name != "R-squared"}
+    facts = *fit_facts(record, data), *stage_facts(record, data)
+    return rows | {name: text for name, text in facts if name != "R-squared"}
 
 
 def sample_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
@@ -92,6 +95,7 @@ def sample_facts(record: FitRecord, data: ModelData) -> list[tuple[str, str]]:
         ("Rows dropped", f"{sum(data.counts.dropped.values())}"),
         ("Covariance Type", _covariance_name(record.covariance)),
         *[("Clustered by", "+".join(sorted(record.cluster_columns)))] * is_named,
+        *stage_facts(record, data),
     ]
 
 
@@ -116,6 +120,7 @@ def trouble_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
             f"Correlated random effects for {listing(short)}: with so few rows a level, fixed effects would "
             "bias a Binomial fit. Each level's means of the regressors enter the index instead."
         )
+    yield from stage_notes(record, data)
     if data.counts.dropped:
         yield f"Rows dropped: {data.counts.causes}."
 
@@ -156,6 +161,9 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
     if record.scale == "outcome":
         peer = "OLS" if family.is_linear else f"a {family.link} GLM"
         peer = f"an ordered {family.link}" if data.outcome.levels else peer
+        if data.stages is not None:
+            is_plain = family.is_linear and not data.stages.is_selection
+            peer = "2SLS" if is_plain else f"{peer} with this first stage"
         peer += " with fixed effects" * bool(data.absorbed)
         is_same = record.fit.diagnostics.link_df == 2 and not record.fit.diagnostics.used_selection
         yield (
@@ -174,9 +182,8 @@ def _scale_notes(record: FitRecord, data: ModelData, coefficients: Coefficients)
 
 def _column_notes(record: FitRecord, data: ModelData) -> Iterator[str]:
     fit, names = record.fit, data.names
-    if fit.mean.linear.any():
-        linear = listing(names[j] for j in np.flatnonzero(fit.mean.linear))
-        yield f"Partially linear terms, outside the link and never rescaled: {linear}."
+    if linear := [names[j] for j in np.setdiff1d(np.flatnonzero(fit.mean.linear), data.regressors.controls)]:
+        yield f"Partially linear terms, outside the link and never rescaled: {listing(linear)}."
     if fit.diagnostics.used_selection:
         yield "Predictions, the index and the link use another fit, on selected columns: see sparse_params."
     if fit.diagnostics.assumes_sparsity:

@@ -27,6 +27,7 @@ from semiparsim.results.describe import df_notes, model_facts, sample_facts, tro
 from semiparsim.results.record import FitRecord
 from semiparsim.results.saved import write_effects
 from semiparsim.results.table import EstimateTable, placed
+from semiparsim.stages.local import WithCoefficients
 from semiparsim.stats.moments import standardize
 
 _METHODS = {
@@ -172,7 +173,7 @@ def average_predictions(
                 "An average needs rows that all have a prediction with an error. Drop the others."
             )
         quantities, where = (
-            AverageOf(rows.exog, rows.baseline),
+            AverageOf(rows.exog, rows.baseline, record.fit.mean.controls),
             f"averaged over the {len(rows.exog):,} rows given",
         )
     plan, table, reasons = _estimated(plan, quantities, record, state, data)
@@ -215,9 +216,17 @@ def _estimated(
     if levels := data.outcome.levels:
         reasons = {k * len(plan.names) + row: why for k in range(len(levels)) for row, why in reasons.items()}
         plan, quantities = _by_category(plan, levels), ByCategory(quantities)
-    known = state.estimate(quantities) if plan.estimable.any() else Estimate(np.zeros(0), np.zeros((0, 0)))
+    known, bends, count = Estimate(np.zeros(0), np.zeros((0, 0))), None, np.count_nonzero(plan.estimable)
+    if count and data.stages is not None and (strength := record.weakness) is not None:
+        both = state.estimate(WithCoefficients(quantities, data.stages.endogenous))
+        known, coefficients = map(both.take, np.split(np.arange(len(both.values)), [count]))
+        bends = np.zeros((2, len(plan.names)))
+        bends[:, plan.estimable] = strength.bends(known, coefficients)
+    elif count:
+        known = state.estimate(quantities)
     estimate = placed(known, plan.estimable, len(plan.names))
-    return plan, effects_table(estimate, plan.labels, plan.names, reasons, record, data), reasons
+    table = effects_table(estimate, plan.labels, plan.names, reasons, record, data)
+    return plan, replace(table, bends=bends), reasons
 
 
 def _by_category(plan: EffectPlan, levels: list[Any]) -> EffectPlan:

@@ -1,11 +1,13 @@
 """Everything that results keep of a fit, besides the model's data."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.fit import Fit
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.covariance import Covariance
+from semiparsim.stages.weak import Strength
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,15 @@ class CovarianceSetting:
 
 
 @dataclass(frozen=True)
+class StageRecord:
+    """The fits of the first stages."""
+
+    first: Sequence["FitRecord"]
+    instruments: IntArray  # the columns of their design that are in use as such
+    strength: Strength | None  # None for sample selection
+
+
+@dataclass(frozen=True)
 class FitRecord:
     """A fit and its options. Only ``fit.state`` holds rows of the data."""
 
@@ -38,6 +49,20 @@ class FitRecord:
     screened_to: int | None
     seed: int
     cluster_columns: frozenset[str] = frozenset()  # of the data, which a saved fit keeps
+    stages: StageRecord | None = None
+
+    @property
+    def weakness(self) -> Strength | None:
+        """The strength of the instruments, if tests must allow for it."""
+        strength = None if self.stages is None else self.stages.strength
+        return strength if strength is not None and strength.is_weak else None
+
+    def without_rows(self) -> "FitRecord":
+        """A copy that holds no row of the data."""
+        stages = self.stages and replace(
+            self.stages, first=[each.without_rows() for each in self.stages.first]
+        )
+        return replace(self, fit=replace(self.fit, state=None), stages=stages)
 
     @property
     def has_index(self) -> bool:

@@ -21,7 +21,7 @@ from semiparsim.formula.variables import Steps
 from semiparsim.inference.specification import TestResult
 from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
-from semiparsim.results import smooth
+from semiparsim.results import smooth, stages
 from semiparsim.results.base import BaseResults
 from semiparsim.results.coefficients import on_scale
 from semiparsim.results.curves import plot_prediction
@@ -337,7 +337,7 @@ class SingleIndexResults(BaseResults):
         Raises
         ------
         ValueError
-            If that holds for every effect, or the model has fixed effects or instruments.
+            If that holds for every effect, or the model has fixed effects, instruments or `observed`.
         """
         state = self._row_state("treatment_effect")
         return treatment_effects(self._record, state, self._data, treatment, estimand, by)
@@ -377,6 +377,47 @@ class SingleIndexResults(BaseResults):
         return replace(test, terms=smooth.blamed_terms(state, self._data)) if test.pvalue < 0.05 else test
 
     @property
+    def first_stage(self) -> Any:
+        """The results of the endogenous regressor's linear fit, or of the selection equation.
+
+        With several endogenous columns it is a dict of results, by name.
+        """
+        models = stages.stages_of(self._data, "first_stage").first
+        assert self._record.stages is not None
+        found = {
+            data.outcome.name: type(self)(self.model.from_model_data(data), record)
+            for data, record in zip(models, self._record.stages.first, strict=True)
+        }
+        return found if len(found) > 1 else found.popitem()[1]
+
+    def test_exogeneity(self) -> TestResult:
+        """Test that the endogenous regressors need no instruments, or that selection needs no correction."""
+        state = self._row_state("test_exogeneity")
+        return stages.stage_tests(state, self._data, "test_exogeneity", instruments=False).exogeneity()
+
+    def test_overidentification(self) -> TestResult:
+        """Test that all instruments point to the same coefficients. It needs a spare one."""
+        state = self._row_state("test_overidentification")
+        return stages.stage_tests(state, self._data, "test_overidentification").overidentification()
+
+    def anderson_rubin(self, value: Any = 0.0, alpha: float = 0.05) -> stages.AndersonRubin:
+        """Test the endogenous coefficients in a way that holds however weak the instruments are.
+
+        Parameters
+        ----------
+        value : float, list or dict
+            Their values under the hypothesis, on the outcome scale.
+        alpha : float
+            One less the level of the confidence set.
+
+        Returns
+        -------
+        AndersonRubin
+            With ``statistic``, ``pvalue`` and, for one endogenous regressor, ``confidence_set``.
+        """
+        return stages.anderson_rubin(self._row_state("anderson_rubin"), self._data, value, alpha)
+
+    @property
     def smooth_terms(self) -> pd.DataFrame:
         """Each smooth term's ``df``, and tests of zero (``pvalue``) and of a line (``pvalue_straight``)."""
         return smooth.smooth_table(self._row_state("smooth_terms"), self._data.names)
@@ -414,13 +455,12 @@ class SingleIndexResults(BaseResults):
 
     def _prediction(self, rows: NewData) -> Any:
         state, mean = self._row_state("get_prediction"), self._record.fit.mean
-        debiased, errors = predictor_estimates(state, rows.exog, rows.baseline)
-        predictor = mean.predictor(rows.exog, rows.baseline)
+        debiased, errors = predictor_estimates(state, rows.exog, rows.baseline, mean.controls)
+        predictor = mean.predictor_of_mean(rows.exog, rows.baseline)
         return Prediction(rows, predictor, debiased, errors, mean.family, self._table.df)
 
     def _without_rows(self) -> "SingleIndexResults":
-        fit = replace(self._record.fit, state=None)
-        return type(self)(self.model.without_rows(), replace(self._record, fit=fit))
+        return type(self)(self.model.without_rows(), self._record.without_rows())
 
     def _warn_of_weak_scale(self) -> None:
         for note in weak_scale_notes(self._record, self._data, self._coefficients):

@@ -12,6 +12,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.frames.selector import Selector
 from semiparsim.inference.distribution import studentize, two_sided_pvalues
 from semiparsim.inference.influence import Estimate
+from semiparsim.stages.weak import bent_statistics
 
 _MANY_LEVELS = 10
 
@@ -28,6 +29,7 @@ class EstimateTable:
     df: float  # the most that any estimate has; infinite without clusters
     seed: int  # of the bootstrap
     on_sphere: BoolArray | None = None  # the rows that belong to a vector of length 1
+    bends: FloatArray | None = None  # under weak instruments; see `Strength.bends`
 
     @cached_property
     def errors(self) -> FloatArray:
@@ -42,7 +44,8 @@ class EstimateTable:
     @cached_property
     def pvalues(self) -> FloatArray:
         """Their two-sided p-values."""
-        return two_sided_pvalues(self.statistics, self.estimate.df)
+        statistics = self.statistics if self.bends is None else bent_statistics(self.statistics, self.bends)
+        return two_sided_pvalues(statistics, self.estimate.df)
 
     @cached_property
     def _selector(self) -> Selector:

@@ -86,6 +86,11 @@ def treatment_effects(
 ) -> TreatmentEffects:
     """The effect of each level of the variable `name` against its reference level."""
     check_choice("estimand", estimand, _POPULATIONS)
+    if data.stages is not None:
+        raise ValueError(
+            "treatment_effect assumes that the model's variables hold all confounders, so it takes no "
+            "instruments or observed=. Use get_margeff(), whose effects allow for those."
+        )
     if data.fixed_effects:
         raise ValueError(
             "treatment_effect does not take fixed effects, since a level's few rows cannot give its "

@@ -11,6 +11,7 @@ from semiparsim.data.offsets import Offsets
 from semiparsim.data.outcome import Outcome
 from semiparsim.data.panel import FixedEffect
 from semiparsim.data.regressors import Regressors
+from semiparsim.fitting.controls import Controls
 from semiparsim.fitting.fit import Diagnostics, Fit
 from semiparsim.fitting.inputs import MeanFunction, Settings
 from semiparsim.fitting.state import Optimum, Resampling, RowState
@@ -101,7 +102,7 @@ MODEL = Section(
     "labelled",
     outcome=Section(Outcome, "name event is_family_given levels", family=FAMILY),
     regressors=Section(
-        Regressors, "formula linear chooses_smooths hidden", design=DESIGN, smooths=each(SMOOTH)
+        Regressors, "formula linear chooses_smooths hidden controls", design=DESIGN, smooths=each(SMOOTH)
     ),
     identification=Section(
         Identification,
@@ -115,7 +116,7 @@ MODEL = Section(
     fixed_effects=each(
         Section(FixedEffect, "name levels is_fitted certain means columns", expressions=each(EXPRESSION))
     ),
-    unsaved="observations",
+    unsaved="observations stages",
 )
 TABLE = Section(
     Table, "frame extras is_trimmed", rows=Section(Rows, "index total kept chosen"), unsaved="positions"
@@ -123,7 +124,7 @@ TABLE = Section(
 SAMPLE = Section(Sample, "endog weights", unsaved="exog groups discrete rng")
 ROWS = Section(
     Observations,
-    "option_columns offsets random_units",
+    "option_columns offsets random_units first_rows",
     factors=Section(Factors, "codes sizes"),
     variables=Coding(
         TABLE.write, lambda saved: TABLE.read(saved, positions=Table.of(saved["frame"]).positions)
@@ -142,6 +143,7 @@ MEAN = Section(
             lambda saved: (CURVE.read(saved), saved["coefficients"], saved["mean"]),
         )
     ),
+    controls=Section(Controls, "columns values shares"),
     link=Section(Spline, "knots values curvatures unit"),
     family=FAMILY,
     fields={"link": "spline"},

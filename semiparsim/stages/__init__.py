@@ -1,0 +1,1 @@
+"""Fits that rest on a first stage: instruments, and sample selection. Arrays only."""

@@ -1,0 +1,186 @@
+"""A local fit whose errors include those of the first stages behind its control functions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy import sparse
+
+from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.fitting.baseline import Baseline
+from semiparsim.fitting.inputs import Inputs
+from semiparsim.fitting.local import Functions, LocalFit
+from semiparsim.fitting.state import Quantities
+from semiparsim.inference.influence import Estimate, Influence
+from semiparsim.stages.first import FirstStage, enlarged, passed_on, responses, root_of
+
+
+class RowFunctions(Functions):
+    """Functions that read the rows' controls, with their (n, m) derivatives in each row's two summands."""
+
+    on_index: FloatArray
+    on_outside: FloatArray
+
+    @classmethod
+    def of(cls, functions: Functions, on_index: FloatArray, on_outside: FloatArray) -> "RowFunctions":
+        """`functions`, with those derivatives."""
+        made = cls(*functions)
+        made.on_index, made.on_outside = on_index, on_outside
+        return made
+
+
+@dataclass(frozen=True)
+class WithCoefficients:
+    """Averages, followed by the coefficients of some `columns`."""
+
+    averages: Quantities
+    columns: IntArray
+
+    def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        first, last, count = self.averages(local, inputs), local.coefficients(self.columns), len(self.columns)
+
+        def padded(matrix: Any, axis: int) -> Any:
+            if matrix is None:
+                return None
+            return np.pad(_dense(matrix), [(0, count * (axis == 0)), (0, count * (axis == 1))])
+
+        functions = Functions(
+            np.append(first.values, last.values),
+            sparse.vstack([first.on_columns, last.on_columns], "csr"),
+            padded(first.on_link, 0),
+            np.append(0 * first.values, cast(FloatArray, last.on_scale)),
+            padded(first.sampling, 1),
+            padded(first.on_effects, 0),
+        )
+        if not isinstance(first, RowFunctions):
+            return functions
+        return RowFunctions.of(functions, padded(first.on_index, 1), padded(first.on_outside, 1))
+
+    def touching(self, columns: IntArray) -> BoolArray:
+        return np.append(self.averages.touching(columns), np.isin(self.columns, columns))
+
+
+class _Passed(NamedTuple):
+    steps: FloatArray
+    parts: FloatArray  # of the rows
+    root: FloatArray  # of the rest
+
+
+@dataclass(frozen=True, kw_only=True)
+class StagedFit(LocalFit):
+    """Control k of `inputs` comes from the stage ``sources[k]``."""
+
+    inputs: Inputs
+    stages: Sequence[FirstStage]
+    sources: IntArray
+
+    @classmethod
+    def around(cls, local: LocalFit, **own: Any) -> "StagedFit":
+        """`local`, with all that it has worked out."""
+        made = cls(**{each.name: getattr(local, each.name) for each in fields(local)}, **own)
+        vars(made).update(vars(local))
+        return made
+
+    def estimate(self, functions: Functions) -> Estimate:
+        values, influence, units, gradients, rest = self._debiased(functions)
+        estimate = self.base.problem.covariance.estimate(values, influence, self.residuals)
+        return replace(estimate, root=np.vstack([estimate.root, self._bias_root @ gradients.T, rest]) * units)
+
+    def debiased(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray, FloatArray]:
+        return self._debiased(functions)[:4]
+
+    def parts(self, functions: Functions) -> tuple[FloatArray, FloatArray]:
+        """The debiased values, and each row's part in their errors."""
+        values, influence, units, _ = LocalFit.debiased(self, functions)
+        steps, parts = self.parts_of_sums(responses(influence), self._on_rows(functions, units))
+        return values + steps * units, (parts + _sampling(influence)) * units
+
+    def parts_of_sums(self, weights: FloatArray, direct: Any = (0, 0)) -> tuple[FloatArray, FloatArray]:
+        """The same for sums with these `weights` on the residuals, with corrections in place of values."""
+        steps, on_stages = self._on_stages(weights, *direct)
+        parts = weights * enlarged(self)[:, None]
+        for stage, each in on_stages:
+            parts += stage.gathered(each * stage.residuals[:, None])
+        return steps, parts
+
+    @cached_property
+    def prediction_root(self) -> FloatArray:
+        """The second stage's residuals are unrelated to the controls, so the stages' errors add."""
+        passed = self._passed(self.wider.hat_root @ self.wider.factor.T, 0, 0)
+        first = root_of(passed.parts, self.base.problem.covariance)
+        return np.vstack([super().prediction_root, first, passed.root])
+
+    def _debiased(
+        self, functions: Functions
+    ) -> tuple[FloatArray, Influence, FloatArray, FloatArray, FloatArray]:
+        values, influence, units, gradients = LocalFit.debiased(self, functions)
+        if not len(self.sources):
+            return values, influence, units, gradients, np.zeros((0, len(values)))
+        weights = responses(influence)
+        passed = self._passed(weights, *self._on_rows(functions, units))
+        influence = Influence(weights, sampling=passed.parts + _sampling(influence))
+        return values + passed.steps * units, influence, units, gradients, passed.root
+
+    def _on_rows(self, functions: Functions, units: FloatArray) -> tuple[Any, Any]:
+        """The derivatives in each row's index and outside terms, with the parameters held."""
+        index, on_index, on_outside = self.wider.index, np.zeros(1), np.zeros(1)
+        if isinstance(functions, RowFunctions):
+            on_index, on_outside = functions.on_index / units, functions.on_outside / units
+        if functions.on_scale is not None and not index.is_straight:
+            of_index, of_link = index.spreads.gradients() / self.base.problem.loss.scale
+            on_index = on_index + np.outer(of_link * index.slope - of_index, functions.on_scale / units)
+        return on_index, on_outside
+
+    def _passed(self, weights: FloatArray, on_index: Any, on_outside: Any) -> _Passed:
+        steps, pairs = self._on_stages(weights, on_index, on_outside)
+        if not pairs:
+            return _Passed(steps, 0 * weights, weights[:0])
+        return _Passed(steps, *passed_on(*zip(*pairs, strict=True)))
+
+    def _on_stages(
+        self, weights: FloatArray, on_index: Any, on_outside: Any
+    ) -> tuple[FloatArray, list[tuple[FirstStage, FloatArray]]]:
+        """An error in a row's control moves its predictor, and so its residual by as much the other way."""
+        fit, steps, found = self.wider, np.zeros(weights.shape[1]), []
+        on_predictor = weights * (-fit.root / fit.problem.loss.scale)[:, None]
+        for source, (inside, outside) in self._speeds.items():
+            on_control = on_predictor * (fit.index.slope * inside + outside)[:, None]
+            on_control += on_index * inside[:, None] + on_outside * outside[:, None]
+            step, each = self.stages[source].influence(on_control)
+            steps += step
+            found.append((self.stages[source], each))
+        return steps, found
+
+    @cached_property
+    def _speeds(self) -> dict[int, tuple[FloatArray, FloatArray]]:
+        """For each stage, the derivatives of the index and of the outside terms in its control."""
+        inputs, found = self.inputs, {}
+        mean = self.mean.of_design(inputs)
+        for source in np.unique(self.sources).tolist():
+            columns = inputs.controls[self.sources == source]
+            own = replace(
+                mean,
+                coefficients=mean.coefficients * np.isin(np.arange(inputs.width), columns),
+                curves=[each for each in mean.curves if each[0].sources[0] in columns],
+            )
+            exog, size, sums = inputs.exog.copy(order="F"), 1e-5 * np.ptp(inputs.exog[:, columns[0]]), []
+            for step in (size, -2 * size):
+                exog[:, columns] += step
+                sums.append(np.array([own.index(exog), own.outside(exog, Baseline())]))
+            inside, outside = (sums[0] - sums[1]) / (2 * size)
+            found[source] = inside, outside
+        return found
+
+
+def _sampling(influence: Influence) -> Any:
+    if influence.sampling is None:
+        return 0
+    if influence.sampling_loadings is not None:
+        return influence.sampling @ influence.sampling_loadings
+    return _dense(influence.sampling)
+
+
+def _dense(matrix: Any) -> FloatArray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
