@@ -94,7 +94,8 @@ class Block:
         self.loss = replace(loss, y=y, weights=rows.weights)
         self.inside, self.design = x[count:], table[: point.size]
         self.u = _combined(point.inside, self.inside)
-        self.predictor = link(self.u)
+        self.value = link(self.u)
+        self.predictor = self.value.copy()
         if count:
             self.predictor += _combined(point.outside, x[:count])
         if rows.offset is not None:
@@ -104,9 +105,9 @@ class Block:
         link.basis(self.u, out=self.design[count : count + len(link.knots)].T, times=self.root)
         np.multiply(self.inside, self.root * link(self.u, 1), out=self.design[count + len(link.knots) :])
 
-    def leverage(self, triangle: FloatArray) -> FloatArray:
+    def leverage(self, triangle: FloatArray | None) -> FloatArray:
         """Each row's, if ``triangle.T @ triangle`` inverts the Gram matrix."""
-        return products.squared_lengths(triangle, self.design)
+        return 0 * self.u if triangle is None else products.squared_lengths(triangle, self.design)
 
     def bend(self) -> FloatArray:
         """These rows' part of `Linearization.bend`."""

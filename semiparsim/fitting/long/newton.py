@@ -1,5 +1,6 @@
 """From the optimum of a sample to that of all rows, by the steps of `solver.advance`. Each is one pass."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -11,7 +12,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.long.bins import on_bins
 from semiparsim.fitting.long.blocks import Point
 from semiparsim.fitting.long.passes import Spread, Survey
-from semiparsim.fitting.long.source import Source, Sums
+from semiparsim.fitting.long.source import Source
 from semiparsim.fitting.long.summed import Summed, SummedLocal, in_units, with_meat, without_rows
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding
@@ -35,29 +36,30 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
     walk = _Walk(source, problem, Point.of(problem, recoding, start.terms))
     terms = _reshaped(start.terms, ridge=problem.shape.ridge)
     is_exact, size = problem.shape.df == 2, len(start.score)
-    fit, is_settled, levels = walk.survey(terms, None, has_bend=False), is_exact, None
+    fit, is_settled = walk.surveyed(terms, walk.survey(terms), None), False
+    is_tuned = is_exact  # whether the levels allow for robust variances
     for done in range(STEPS):
         gain, step = fit.allowed_step[1] / fit.dispersion, _newton_step(fit)
         if fit.index.shape.monotone is None and gain < size and fit.cost_of_bounds > np.sqrt(fit.nobs):
             fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.nobs, None)
-            is_settled, levels = False, None
+            is_settled = False
             continue
-        is_settled |= done > 0 and (gain < size or done > STEPS / 4)
         if is_exact:  # one step solves least squares; otherwise each squares the error
             is_near = problem.loss.family.is_linear or gain < _EXACT**0.25
         else:
-            is_near = is_settled and gain < size and walk.farthest_move(fit, step) < _NEAR_MOVE
+            is_near = done > 0 and gain < size and walk.farthest_move(fit, step) < _NEAR_MOVE
+        is_settled |= is_tuned and (gain < size / 4 or done > STEPS / 3)
         if not is_near:
-            held = levels or (fit.levels if is_settled else None)
-            if (lower := walk.descend(fit, held, is_settled=is_settled, has_bend=done > 0)) is None:
+            # The first step is nearly always the only long one, so it does without a bend and a meat.
+            if (lower := walk.descend(fit, is_settled=is_settled, is_full=done > 0)) is None:
                 break
-            fit = lower
+            fit, is_tuned = lower, is_tuned or done > 0
             continue
         fit, spread = walk.spread(_followed(fit, step))
         is_close = fit.allowed_step[1] < (_EXACT if is_exact else _TOLERANCE) * fit.dispersion
-        if levels is None:
-            fit = Summed(fit.problem, fit.terms, fit.sums, fit.nobs, None)
-            levels = fit.levels
+        if not is_settled:
+            fit, is_tuned = Summed(fit.problem, fit.terms, fit.sums, fit.nobs, None), True
+        is_settled |= fit.allowed_step[1] < size / 4 * fit.dispersion
         # The link is linear in its values, so a step that only follows new levels may be longer.
         if is_close and fit.allowed_step[1] < fit.dispersion:
             fit = _followed(fit, _newton_step(fit))
@@ -72,36 +74,37 @@ class _Walk:
     problem: Problem
     point: Point
 
-    def summed(self, terms: Terms, sums: Sums, levels: Sequence[float] | None) -> Summed:
-        return Summed(*on_bins(self.problem, terms, sums, self.source.nobs), sums, self.source.nobs, levels)
+    def survey(self, terms: Terms) -> Survey:
+        return Survey(self.point.at(terms), tuple(cast(Index, terms[-1]).inner_range.tolist()))
 
-    def survey(self, terms: Terms, levels: Sequence[float] | None, *, has_bend: bool) -> Summed:
-        inner = tuple(cast(Index, terms[-1]).inner_range.tolist())
-        return self.summed(
-            terms, self.source.total(Survey.__call__, Survey(self.point.at(terms), inner, has_bend)), levels
-        )
+    def surveyed(self, terms: Terms, task: Survey | Spread, levels: Sequence[float] | None) -> Summed:
+        """The fit at `terms`, from one pass."""
+        sums, nobs = with_meat(self.source.total(operator.call, task)), self.source.nobs
+        return Summed(*on_bins(self.problem, terms, sums, nobs), sums, nobs, levels)
 
     def spread(self, near: Summed) -> tuple[Summed, Spread]:
         """The fit at the terms of `near`, with all that the errors need; and the pass that found it."""
-        spread = near.spread_pass(self.point, self.source)
-        sums = with_meat(self.source.total(Spread.__call__, spread), len(near.score))
-        return self.summed(near.terms, sums, near.levels), spread
+        spread = near.spread_pass(self.survey(near.terms), self.source)
+        return self.surveyed(near.terms, spread, near.levels), spread
 
-    def descend(
-        self, fit: Summed, levels: Sequence[float] | None, *, is_settled: bool, has_bend: bool
-    ) -> Summed | None:
+    def descend(self, fit: Summed, *, is_settled: bool, is_full: bool) -> Summed | None:
         """The fit after the longest part of the step that lowers the penalised loss."""
-        step = _newton_step(fit)
+        step, source = _newton_step(fit), self.source
         if not self.problem.loss.family.is_linear:  # or a rare level may be thrown far past its optimum
             step *= _MOST_MOVE / max(self.farthest_move(fit, step), _MOST_MOVE)
         now = fit.sums["loss"] + fit.penalty(0 * step) + fit.cost_of_return
-        for size, holds_knots in [(1.0, False)] * (not is_settled) + [(0.4**k, True) for k in range(6)]:
-            moved = self.survey(
-                _adapted(fit.moved(size * step), is_settled=holds_knots), levels, has_bend=has_bend
-            )
-            slack = 1e-12 * abs(now) + (0 if holds_knots else len(step) * fit.dispersion)
-            if moved.sums["loss"] + fit.penalty(size * step) < now + slack:
-                return moved
+        for size in 0.4 ** np.arange(6):
+            moved = fit.moved(size * step)
+            terms = _adapted(moved, is_settled=is_settled)
+            survey = self.survey(terms)
+            if not (is_settled or fit.index.is_straight):  # the step is judged without the new knots
+                link = cast(Index, moved[-1]).link
+                survey = replace(survey, former=replace(link, unit=link.unit * _stretch(moved, terms)))
+            task = Spread(replace(survey, has_bend=True), source.clusters, source.is_weighted)
+            trial = self.surveyed(terms, task if is_full else survey, fit.levels if is_settled else None)
+            loss = trial.sums.get("former loss", trial.sums["loss"])
+            if loss + fit.penalty(size * step) < now + 1e-12 * abs(now):
+                return trial
         return None
 
     def farthest_move(self, fit: Summed, step: FloatArray) -> float:
@@ -124,10 +127,15 @@ def _followed(fit: Summed, step: FloatArray) -> Summed:
     for name in {"squares", "loss", "deviance", *["errors"] * fit.problem.loss.family.is_linear} & set(sums):
         sums[name] = sums[name] - fall if name == "loss" else max(sums[name] - fall, 0)
     # The index is put back on the outcome scale, which changes the unit of its coefficients.
-    before, after = (cast(Index, each[-1]) for each in (moved, terms))
     units = np.ones(len(step))
-    units[-len(after.columns) :] = before.link.unit / after.link.unit
+    units[-len(fit.columns) :] /= _stretch(moved, terms)
     return Summed(fit.problem, terms, in_units(sums, units), fit.nobs, fit.levels)
+
+
+def _stretch(before: Terms, after: Terms) -> float:
+    """The factor by which adapting has multiplied the index."""
+    old, new = (cast(Index, terms[-1]).coefficients for terms in (before, after))
+    return float(new @ old / (old @ old))
 
 
 def _adapted(terms: Terms, *, is_settled: bool) -> Terms:

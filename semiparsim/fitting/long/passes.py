@@ -1,6 +1,6 @@
 """The three passes over the rows. Each takes one part, and returns sums that are small."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from semiparsim.fitting.long.blocks import Block, Point
 from semiparsim.fitting.long.source import ByCluster, Part, Sums, added
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats import products
+from semiparsim.stats.spline import Spline
 
 # A row or cluster with less leverage holds less of any variance than this, and its residuals hardly shrink.
 NOTABLE = 0.005
@@ -22,6 +23,7 @@ class Survey:
     point: Point
     inner: tuple[float, float]  # the index's inner range, which places the bins
     has_bend: bool = False
+    former: Spline | None = None  # the link on its earlier knots, whose loss is also wanted
 
     def __call__(self, part: Part) -> Sums:
         bins, found = _Bins(self), Sums()
@@ -35,13 +37,16 @@ class Survey:
         table = block.table[: self.point.size + 1]
         table[-1] = block.residuals
         both = products.gram(table)
-        return {
+        sums = {
             "gram": both[:-1, :-1],
             "score": both[-1, :-1],
             "loss": float(block.loss.rows(block.predictor).sum()),
             "squares": _dot(block.residuals, block.residuals / block.rows.weights),
-            **({"bend": block.bend()} if self.has_bend else {}),
         }
+        if self.former is not None:
+            former = block.predictor - block.value + self.former(block.u)
+            sums["former loss"] = float(block.loss.rows(former).sum())
+        return sums | ({"bend": block.bend()} if self.has_bend else {})
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,12 @@ class Spread:
     """
 
     survey: Survey
-    triangle: FloatArray  # see `Block.leverage`
-    power: float  # of one less the leverage, which divides the residual of an independent row
-    on_scale: FloatArray  # a row's part in the error of the outcome scale, by bin and for a weight of 1
     clusters: int
     is_weighted: bool
+    triangle: FloatArray | None = None  # see `Block.leverage`; without it, leverages count as 0
+    power: float = 0.0  # of one less the leverage, which divides the residual of an independent row
+    # A row's part in the error of the outcome scale, by its bin and for a weight of 1.
+    on_scale: FloatArray = field(default_factory=lambda: np.zeros(BINS))
 
     def __call__(self, part: Part) -> Sums:
         size, bins, found = self.survey.point.size, _Bins(self.survey), Sums()

@@ -1,5 +1,6 @@
 """A fit whose matrices are sums over the rows, and its errors."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,23 +49,17 @@ class Summed(Quadratic):
         """How much `step` lowers the loss."""
         return float(step @ (2 * self.score - self.gram @ step))
 
-    def spread_pass(self, point: Point, source: Source) -> Spread:
-        """The pass for the errors here."""
-        kind, inner = self.problem.covariance.kind, tuple(self.index.inner_range.tolist())
-        on_scale = np.zeros(BINS)
+    def spread_pass(self, survey: Survey, source: Source) -> Spread:
+        """The pass for the errors, given the `survey` at these terms."""
+        kind, on_scale = self.problem.covariance.kind, np.zeros(BINS)
         if not self.index.is_straight:
             order = np.argsort(self.index.u)
-            codes = bin_codes(self.index.u[order], *inner)
+            codes = bin_codes(self.index.u[order], *survey.inner)
             on_scale = np.interp(np.arange(BINS), codes, self.index.spreads.influence[order])
         triangle = np.ascontiguousarray(linalg.qr(self.factor.T, mode="r")[0])
         power = POWERS.get(kind, 0 if kind in ("HC1", "nonrobust") else 1)
         return Spread(
-            Survey(point.at(self.terms), inner, has_bend=True),
-            triangle,
-            power,
-            on_scale,
-            source.clusters,
-            source.is_weighted,
+            replace(survey, has_bend=True), source.clusters, source.is_weighted, triangle, power, on_scale
         )
 
     def _noise(self, step: FloatArray, df: float) -> float:
@@ -143,7 +138,7 @@ class SummedLocal(Local[Summed]):
             is_heavy, whitened = leverages[notable] > _HEAVY, scores[notable, :size] @ factor
             heavy, codes = np.where(is_heavy, np.cumsum(is_heavy) - 1, -1), sums["pooled"].codes[notable]
             found = source.total(
-                Leverage.__call__,
+                operator.call,
                 Leverage(self.point, codes, whitened @ factor.T, heavy, np.ascontiguousarray(responses.T)),
             )
             values, vectors = np.linalg.eigh(factor.T @ found["grams"] @ factor)
@@ -157,11 +152,11 @@ class SummedLocal(Local[Summed]):
         return scores.T @ scores * np.outer(shrink, shrink), shares, most
 
 
-def with_meat(sums: Sums, size: int) -> Sums:
+def with_meat(sums: Sums) -> Sums:
     """The `sums` of a `Spread` pass, with a meat also if they are by cluster."""
     if "pooled" not in sums:
         return sums
-    scores = sums["pooled"].sums[:, :size]
+    scores = sums["pooled"].sums[:, : len(sums["score"])]
     return sums | {"meat": scores.T @ scores}
 
 
