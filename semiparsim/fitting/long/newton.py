@@ -44,11 +44,11 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
             fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.nobs, None)
             is_settled = False
             continue
+        is_settled |= is_tuned and (gain < 1 or done > STEPS / 3)
         if is_exact:  # one step solves least squares; otherwise each squares the error
             is_near = problem.loss.family.is_linear or gain < _EXACT**0.25
         else:
-            is_near = done > 0 and gain < size and walk.farthest_move(fit, step) < _NEAR_MOVE
-        is_settled |= is_tuned and (gain < size / 4 or done > STEPS / 3)
+            is_near = (done == 1 or is_settled) and gain < size and walk.farthest_move(fit, step) < _NEAR_MOVE
         if not is_near:
             # The first step is nearly always the only long one, so it does without a bend and a meat.
             if (lower := walk.descend(fit, is_settled=is_settled, is_full=done > 0)) is None:
