@@ -25,5 +25,6 @@ def choose_level(
     if penalty.df is not None:
         return float(np.exp(np.interp(-penalty.df, -df, np.log(levels[:, 0]))))
     criterion = removed @ (effects**2 / variances) / penalty.caution - np.log(removed).sum(axis=1)
-    most = max(penalty.most_level(variances[information.argmax()]), np.interp(-_FREE_DF, -df, levels[:, 0]))
-    return float(min(levels[criterion.argmin(), 0], most))
+    noise = variances[information.argmax()]
+    most = max(penalty.most_level(noise), np.interp(-_FREE_DF, -df, levels[:, 0]))
+    return float(max(min(levels[criterion.argmin(), 0], most), noise / penalty.most_deviation**2))

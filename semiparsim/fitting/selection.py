@@ -99,7 +99,7 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
     target = residuals + design @ fit.coefficients[columns]
     inverse = inverse_gram(design.T @ design + fit.index.shape.ridge * np.eye(len(columns)))
     estimates, kept = inverse @ (target @ design), np.arange(len(columns))
-    prices = np.where(np.isin(columns, problem.forced), 1e-300, _prices(fit, columns))
+    prices = np.where(np.isin(columns, problem.forced), 1e-250, _prices(fit, columns))
     prices /= np.where(
         np.isin(columns, fit.columns), understatement(fit, design @ fit.coefficients[columns]), 1
     )

@@ -18,6 +18,8 @@ MOST_KNOTS = 16
 RIDGE = 0.1
 # The link's roughness has a prior deviation of at least this many times the link's own spread.
 _LEAST_ROUGHNESS = 3.5
+# And at most this on a logit or log scale, where a tail of all zeros or ones rewards ever steeper bends.
+_MOST_ROUGHNESS = 100.0
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,10 @@ class Index(Term):
             df = None if self.shape.df is None else self.shape.df - 2
             # A direction with many free columns turns towards any wiggle that the link is allowed.
             caution = 1.5 + self.unpenalized / 20
-            found.append(Penalty(matrix, roughness @ self.link.values, None, df, self._most_level, caution))
+            most = np.inf if self.loss.family.is_linear else _MOST_ROUGHNESS
+            found.append(
+                Penalty(matrix, roughness @ self.link.values, None, df, self._most_level, most, caution)
+            )
         if self.shape.ridge:
             everything = np.ones(len(self.columns), dtype=bool)
             found.append(

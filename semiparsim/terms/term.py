@@ -20,6 +20,7 @@ class Penalty:
     level: float | None = None  # None lets the data choose
     df: float | None = None  # the degrees of freedom to leave, if the user has fixed them
     most_level: Callable[[float], float] = lambda noise: np.inf  # the data's choice stops here
+    most_deviation: float = np.inf  # and where the prior deviation of `values` is this
     caution: float = 1.2  # the factor on the noise's variance, when the data choose
 
 
