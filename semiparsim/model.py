@@ -256,8 +256,8 @@ class SingleIndexModel(Model):
             recipe, model = model._recipe, self.from_model_data(data)
             model._recipe = recipe
         elif method == "refined":
-            fit = fit_long(inputs, run.direction, settings)
-            fit = fit or fit_refined(inputs, run.direction, settings, resampling)
+            long = fit_long(inputs, run.direction, settings)
+            fit = long or fit_refined(inputs, run.direction, settings, resampling)
         else:
             from semiparsim.fitting.liu_tao import fit_liu_tao
 

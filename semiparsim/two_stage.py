@@ -20,7 +20,7 @@ from semiparsim.results.record import CovarianceSetting, FitRecord, StageRecord
 from semiparsim.stages.first import FirstStage
 from semiparsim.stages.fit import Layout, SecondStage
 from semiparsim.stages.state import StagedState
-from semiparsim.stages.tests import StageTests
+from semiparsim.stages.hypotheses import StageTests
 
 _FEW_INSTRUMENTS = 10  # are never selected by default
 

@@ -19,7 +19,7 @@ from semiparsim.inference.specification import TestResult
 from semiparsim.inference.wald import UntestableError, wald_statistic
 from semiparsim.results.record import FitRecord, StageRecord
 from semiparsim.stages.state import StagedState
-from semiparsim.stages.tests import StageTests
+from semiparsim.stages.hypotheses import StageTests
 
 _MOMENTS = {
     "identity": "to an error that is added to the mean",

@@ -21,7 +21,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.refined import resumed, standard_problem
 from semiparsim.fitting.solver import STEPS, advance
-from semiparsim.stats.projection import orthonormal
+from semiparsim.stats.projection import inverse_gram, orthonormal
 
 _FREE_STEPS = 3  # in which knots and penalties follow the fit
 _LONGEST = 1.0  # change in any row's predictor in one step, where the mean is not linear in it
@@ -60,11 +60,17 @@ class Moments:
         fit, step = local.wider, local.mean.coefficients[self.columns] - self.coefficients
         if not inputs.family.is_linear:
             step /= max(np.abs(step) @ np.ptp(inputs.exog[:, self.columns], axis=0) / _LONGEST, 1)
-        others = np.delete(fit.design, fit.places(self.columns), axis=1)
-        basis = orthonormal(np.hstack([others, fit.projector.project(instruments * fit.root[:, None])]))
+        own = orthonormal(fit.factor[fit.places(self.columns)].T)
+
+        def left(columns: FloatArray) -> FloatArray:  # by the other terms, under their penalties
+            along = fit.hat_root.T @ columns
+            return columns - fit.hat_root @ (along - own @ (own.T @ along))
+
         slopes = self.slopes(inputs, fit)
-        within = fit.projector.project(slopes.copy())
-        stand_ins = (slopes - within + basis @ (basis.T @ within)) / fit.root[:, None]
+        within, instruments = map(fit.projector.project, (slopes.copy(), instruments * fit.root[:, None]))
+        partial = left(instruments)
+        within = left(within) - partial @ (inverse_gram(partial.T @ instruments) @ (partial.T @ within))
+        stand_ins = (slopes - within) / fit.root[:, None]
         # The solver centres an offset, which must not move the link of a model without this one.
         stand_ins += np.average(inputs.exog[:, self.columns] - stand_ins, axis=0, weights=inputs.weights)
         return Moments(self.columns, self.coefficients + step, stand_ins)
