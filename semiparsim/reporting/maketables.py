@@ -7,8 +7,9 @@ from typing import Any
 
 def register_with_maketables(results_class: type) -> None:
     """Register a reader if the user has imported maketables, which is slow to import."""
-    if "maketables.extractors" in sys.modules:
-        _register(sys.modules["maketables.extractors"], results_class)
+    extractors = sys.modules.get("maketables.extractors")
+    if hasattr(extractors, "PluginExtractor"):  # its first releases take no plug-ins
+        _register(extractors, results_class)
 
 
 @functools.cache

@@ -76,3 +76,8 @@ def test_no_label_is_clipped(frame):
     assert ax.get_yticklabels()[0].get_text() == long
     for text in (ax.xaxis.label, *ax.get_yticklabels()):
         assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().get_points())
+
+
+def test_a_maketables_without_plug_ins_breaks_nothing(frame, monkeypatch):
+    monkeypatch.setitem(sys.modules, "maketables.extractors", object())
+    assert fit("y ~ x1", frame).pvalues.item() < 0.01
