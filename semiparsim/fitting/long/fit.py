@@ -14,8 +14,9 @@ from semiparsim.fitting.long.newton import converge
 from semiparsim.fitting.long.source import InMemory, Source
 from semiparsim.fitting.long.summed import SummedLocal
 from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.refined import search_rows, standard_problem, untorn
-from semiparsim.fitting.search import is_clear, search_all
+from semiparsim.fitting.search import Found, is_clear, search_all
 from semiparsim.fitting.smoothing import with_all_curves
 from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Optimum, RowState
@@ -43,28 +44,14 @@ class Converged(NamedTuple):
     start: str
 
 
-class Start:
-    """The search on a sample of the rows, which are `inputs`."""
+@dataclass(frozen=True)
+class Sample:
+    """Some of the rows, whose standard scale all are put on."""
 
-    def __init__(self, inputs: Inputs, pilot: FloatArray, settings: Settings) -> None:
-        self.inputs, self.settings = inputs, settings
-        self.problem, self.recoding = standard_problem(inputs, settings)
-        self._starts = {"pilot": self.recoding.from_user(np.pad(pilot, (0, len(inputs.usable) - len(pilot))))}
-        self.found = self._search(self.problem)
-
-    def converged(self, source: Source) -> Converged:
-        """The optimum of all rows of `source`."""
-
-        def run(problem: Problem) -> Converged:
-            fit, name = self.found if problem is self.problem else self._search(problem)
-            return Converged(converge(source, problem, self.recoding, fit), name)
-
-        return untorn(self.problem, self.inputs, self.recoding, run)
-
-    def _search(self, problem: Problem) -> tuple[Linearization, str]:
-        """A rare column may separate in a sample, so it gets a ridge."""
-        ridge = RIDGE * (not problem.loss.family.is_linear)
-        return search_all(replace(problem, shape=replace(problem.shape, ridge=ridge)), self._starts)
+    inputs: Inputs
+    settings: Settings
+    problem: Problem
+    recoding: Recoding
 
 
 def fit_long(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Fit | None:
@@ -73,13 +60,31 @@ def fit_long(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Fit | Non
         return None
     source = InMemory(with_all_curves(inputs, pilot, settings), settings.workers)
     size = search_rows(int(source.inputs.usable.sum()))
-    while 3 * size <= source.nobs and (sample := source.sample(size)) is not None:
-        start = Start(sample, pilot, settings)
-        if settings.link_df == 2 or is_clear(start.found[0]):
-            fit, optimum = assemble(start, start.converged(source), source)
+    while 3 * size <= source.nobs and (rows := source.sample(size)) is not None:
+        sample = Sample(rows, settings, *standard_problem(rows, settings))
+        if (found := _from_sample(sample, pilot, source)) is not None:
+            fit, optimum = assemble(sample, found, source)
             return replace(fit, state=RowState(source.inputs, settings, optimum))
         size *= 3
     return None
+
+
+def _from_sample(sample: Sample, pilot: FloatArray, source: Source) -> Converged | None:
+    """The optimum of all rows, unless the sample shows too little to search on."""
+    starts = {"pilot": sample.recoding.from_user(np.pad(pilot, (0, len(sample.inputs.usable) - len(pilot))))}
+    ridge = RIDGE * (not sample.inputs.family.is_linear)  # a rare column may separate in a sample
+
+    def search(problem: Problem) -> Found:
+        return search_all(replace(problem, shape=replace(problem.shape, ridge=ridge)), starts)
+
+    def run(problem: Problem) -> Converged:
+        few, start = first if problem is sample.problem else search(problem)
+        return Converged(converge(source, problem, sample.recoding, few), start)
+
+    first = search(sample.problem)
+    if sample.settings.link_df != 2 and not is_clear(first.fit):
+        return None
+    return untorn(sample.problem, sample.inputs, sample.recoding, run)
 
 
 def _suits(inputs: Inputs, settings: Settings) -> bool:
@@ -95,10 +100,10 @@ def _suits(inputs: Inputs, settings: Settings) -> bool:
     )
 
 
-def assemble(start: Start, found: Converged, source: Source) -> tuple[LongFit, Optimum]:
+def assemble(sample: Sample, found: Converged, source: Source) -> tuple[LongFit, Optimum]:
     """The fit, without a state; and the optimum on the standard scale of all rows."""
-    (local, name), inputs, settings = found, start.inputs, start.settings
-    base, sums, loss = local.base, local.base.sums, start.problem.loss
+    (local, name), inputs, settings = found, sample.inputs, sample.settings
+    base, sums, loss = local.base, local.base.sums, sample.problem.loss
     whole, shift = _centered(local)
     reach = loss.scale * np.array([base.index.u.min(), base.index.u.max()]) - shift
     mean = replace(
@@ -124,7 +129,7 @@ def assemble(start: Start, found: Converged, source: Source) -> tuple[LongFit, O
     )
     change = (sums["size"] / base.nobs) ** -power if loss.family.link == "log" else 1.0
     optimum = Optimum(whole, base.columns, base.index.shape, tuple(change * each for each in base.levels))
-    checks = {"apart": _apart(start, local), "may_rest_on_one": leverage > _LONE}
+    checks = {"apart": _apart(sample, local), "may_rest_on_one": leverage > _LONE}
     return LongFit(columns, estimate, mean, inside, 1.0, diagnostics, None, **checks), optimum  # type: ignore[arg-type]
 
 
@@ -150,9 +155,9 @@ def _centered(local: SummedLocal) -> tuple[MeanFunction, float]:
     return moved, inside
 
 
-def _apart(start: Start, local: SummedLocal) -> IntArray:
+def _apart(sample: Sample, local: SummedLocal) -> IntArray:
     """`columns_apart` of the optimum, on the sample."""
-    problem, base = start.problem, local.base
+    problem, base = sample.problem, local.base
     linear, *others = problem.constant()
     terms = (linear.moved(local.point.outside), *others)
     terms = problem.with_index(
@@ -161,6 +166,6 @@ def _apart(start: Start, local: SummedLocal) -> IntArray:
     few = Linearization(problem, terms, base.levels)
     return columns_apart(
         RowState.of(
-            LocalFit(few, few, start.recoding, start.settings.workers), start.inputs, start.settings, None
+            LocalFit(few, few, sample.recoding, sample.settings.workers), sample.inputs, sample.settings, None
         )
     )

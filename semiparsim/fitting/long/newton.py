@@ -102,7 +102,7 @@ class _Walk:
                 survey = replace(survey, former=replace(link, unit=link.unit * _stretch(moved, terms)))
             task = Spread(replace(survey, has_bend=True), source.clusters, source.is_weighted)
             trial = self.surveyed(terms, task if is_full else survey, fit.levels if is_settled else None)
-            loss = trial.sums.get("former loss", trial.sums["loss"])
+            loss = trial.sums["loss" if survey.former is None else "former loss"]
             if loss + fit.penalty(size * step) < now + 1e-12 * abs(now):
                 return trial
         return None

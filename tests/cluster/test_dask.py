@@ -17,47 +17,10 @@ distributed = pytest.importorskip("distributed")
 dask_array = pytest.importorskip("dask.array")
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as client:
-        client.wait_for_workers(2, timeout=60)
-        yield client
-
-
 @pytest.fixture
 def wide(rng):
     x, z = rng.normal(size=(100, 3000)), rng.normal(size=100)
     return x[:, 0] - x[:, -1] + z * x[:, 9] + 0.3 * rng.normal(size=100), x, z
-
-
-def tasks_run(client):
-    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-
-
-def worker_pids(client):
-    return set(client.run(os.getpid).values())
-
-
-def kill_a_worker_at_its_second_task(client):
-    class Killer(distributed.WorkerPlugin):
-        def __init__(self, victim):
-            self.victim, self.started = victim, 0
-
-        def transition(self, key, start, finish, **_):
-            self.started += finish == "executing"
-            if os.getpid() == self.victim and self.started == 2:
-                os.kill(self.victim, signal.SIGTERM)
-
-    victim = min(worker_pids(client))
-    client.register_plugin(Killer(victim), name="killer")
-    return victim
 
 
 def screening(wide, n_jobs):
@@ -77,11 +40,11 @@ def replications(_, n_jobs):
 
 @pytest.mark.parametrize("work", [screening, debiasing, replications])
 def test_results_equal_the_serial_ones(client, wide, work):
-    before = tasks_run(client)
+    before = client.tasks_run()
     serial = work(wide, 1)
-    assert tasks_run(client) == before
+    assert client.tasks_run() == before
     assert_allclose(work(wide, None), serial, rtol=1e-10)
-    assert tasks_run(client) >= before + 4
+    assert client.tasks_run() >= before + 4
 
 
 def test_a_screening_study_equals_the_serial_one(client):
@@ -102,11 +65,11 @@ def test_a_dask_array_is_screened_where_it_lives(client, wide):
 def test_a_memory_map_stays_on_this_machine(client, wide, tmp_path):
     y, x, _ = wide
     np.save(tmp_path / "x.npy", x)
-    before = tasks_run(client)
+    before = client.tasks_run()
     assert_allclose(
         screen(y, np.load(tmp_path / "x.npy", mmap_mode="r")).scores, screen(y, x, n_jobs=1).scores
     )
-    assert tasks_run(client) == before
+    assert client.tasks_run() == before
 
 
 def test_shared_data_reach_each_worker_once(client, tmp_path):
@@ -124,20 +87,20 @@ def test_shared_data_reach_each_worker_once(client, tmp_path):
         return os.getpid()
 
     pids = Workers().map(slow_pid, Tracked(), range(30), label="")
-    assert set(pids) == worker_pids(client)
+    assert set(pids) == client.worker_pids()
     arrivals = [int(pid) for pid in (tmp_path / "arrivals").read_text().split()]
     assert sorted(pid for pid in arrivals if pid != os.getpid()) == sorted(set(pids))
 
 
 @pytest.mark.parametrize("work", [screening, debiasing, replications])
 def test_results_survive_a_killed_worker(client, wide, work):
-    victim = kill_a_worker_at_its_second_task(client)
+    victim = client.kill_a_worker_at_its_second_task()
     assert_allclose(work(wide, None), work(wide, 1), rtol=1e-10)
-    assert victim not in worker_pids(client)
+    assert victim not in client.worker_pids()
 
 
 def test_shared_data_are_sent_again_if_every_worker_dies(client):
-    victims = worker_pids(client)
+    victims = client.worker_pids()
 
     def add_or_die(offset, task):
         if os.getpid() in victims and task >= 4:
@@ -145,7 +108,7 @@ def test_shared_data_are_sent_again_if_every_worker_dies(client):
         return offset + task
 
     assert Workers().map(add_or_die, 10, range(12), label="") == list(range(10, 22))
-    assert victims != worker_pids(client)
+    assert victims != client.worker_pids()
 
 
 def test_an_adaptive_cluster_starts_its_first_worker(wide):
