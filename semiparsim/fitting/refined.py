@@ -17,6 +17,7 @@ from semiparsim.fitting.recoding import Recoding, recode
 from semiparsim.fitting.search import search_all, search_long, search_sparse
 from semiparsim.fitting.shrinkage import shrink
 from semiparsim.fitting.solver import fit_straight, solve
+from semiparsim.identification.aliasing import MAX_DISCRETE_VALUES
 from semiparsim.losses.ordered import loss_of
 from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
@@ -95,8 +96,10 @@ def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callabl
     """
     found = search(problem)
     base = found.local.base
-    if problem.shape.df is None and base.link_df > _STIFF_DF and 0 < base.index.discrete.mean() < 1:
-        discrete = base.columns[base.index.discrete]
+    if problem.shape.df is not None or base.link_df <= _STIFF_DF:
+        return found
+    discrete = base.columns[[_is_lumpy(inputs.exog[:, j]) for j in base.columns]]
+    if 0 < len(discrete) < len(base.columns):
         groups = orthonormal(inputs.exog[:, discrete] - recoding.center[discrete])
 
         def overlap(fit: Quadratic) -> float:
@@ -151,6 +154,12 @@ def _could_gain(problem: Problem, gain: float) -> bool:
     places = fit.places(optional)
     squares = fit.step[places] ** 2 / (fit.dispersion * np.square(fit.factor[places]).sum(axis=1))
     return bool(np.bincount(problem.groups[optional], 2 - squares).clip(0).sum() > gain / 2)
+
+
+def _is_lumpy(column: FloatArray) -> bool:
+    """Whether a few values hold nearly all rows, as those of a dummy or of a small count do."""
+    counts = np.unique(column[:: 1 + len(column) // 1000], return_counts=True)[1]
+    return bool(np.sort(counts)[-MAX_DISCRETE_VALUES:].sum() > 0.95 * counts.sum())
 
 
 def _overlap(u: FloatArray, groups: FloatArray) -> float:

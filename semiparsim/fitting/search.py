@@ -51,7 +51,10 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
         if _is_promising(start, best.fit):
             # A search over all directions gains about 2 a column from noise alone.
             candidate = refit(_with_best_turn(start), problem.inside, 0.5)
-            if is_better(candidate, best.fit, 2 * best.fit.index.unpenalized):
+            price = 2.0 * best.fit.index.unpenalized
+            if candidate.index.shape.monotone is False and best.fit.index.shape.monotone is None:
+                price += _turn_price(candidate)
+            if is_better(candidate, best.fit, price):
                 best = Found(candidate, name)
     return best._replace(fit=_finished(best.fit))
 
@@ -141,8 +144,7 @@ def _is_promising(start: Linearization, best: Linearization) -> bool:
 def _with_best_turn(held: Linearization) -> Linearization:
     """Let the link turn, if that is clearly better for the direction that `held` has.
 
-    Were the direction free, dummies could run off until the index fell into islands under a wavy link. A
-    turn must gain the root of n, so that on long data the small wiggles of an approximation do not count.
+    Were the direction free, dummies could run off until the index fell into islands under a wavy link.
     """
     held = advance(held, _CLEAR_GAIN, steps=3)
     if held.index.shape.monotone is None and held.cost_of_bounds > _CLEAR_GAIN:
@@ -154,8 +156,13 @@ def _with_best_turn(held: Linearization) -> Linearization:
             shape=replace(held.index.shape, monotone=False),
             is_held=True,
         )
-        return free if is_better(free, held, np.sqrt(len(held.root))) else held
+        return free if is_better(free, held, _turn_price(held)) else held
     return held
+
+
+def _turn_price(fit: Linearization) -> float:
+    """The root of n, so that on long data the small wiggles of an approximation do not count."""
+    return float(np.sqrt(len(fit.root)))
 
 
 def _finished(fit: Linearization) -> Linearization:
