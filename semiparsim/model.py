@@ -22,10 +22,14 @@ from semiparsim.fitting.long.fit import fit_long
 from semiparsim.formula.design import FormulaDesign
 from semiparsim.formula.environment import chosen_namespace
 from semiparsim.formula.syntax import has_dot
+from semiparsim.frames.lazy import is_lazy
 from semiparsim.habits import refuse_habits
 from semiparsim.inference.covariance import Covariance
 from semiparsim.notices import warn_about, without_void_errors
 from semiparsim.parallel import Workers
+from semiparsim.partitioned.partitions import Partitions
+from semiparsim.partitioned.refusals import refuse
+from semiparsim.partitioned.results import DaskResults
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
 from semiparsim.results import PilotResults, SingleIndexResults, results_of
 from semiparsim.results.record import CovarianceSetting, FitRecord
@@ -73,6 +77,7 @@ class SingleIndexModel(Model):
     """
 
     _recipe: Recipe | None = None  # for a formula with a dot, which is read again once clusters are named
+    _partitions: Partitions | None = None  # for a Dask DataFrame
 
     def __init__(
         self,
@@ -124,6 +129,7 @@ class SingleIndexModel(Model):
             endogenous and z is its instrument.
         data : DataFrame or dict
             A pandas, polars or Arrow table, or a dict of columns. Later changes to it do not reach the model.
+            A Dask DataFrame is read by partitions, and may be larger than memory.
         family, weights, offset, exposure, linear, smooth
             See `SingleIndexModel`.
         observed : str, optional
@@ -144,6 +150,12 @@ class SingleIndexModel(Model):
         """
         refuse_habits(cls.from_formula, others)
         given = build.Options(family, weights, linear, missing, offset, exposure, smooth, observed)
+        if is_lazy(data):
+            partitions = Partitions.of(formula, data, chosen_namespace(eval_env), subset, given)
+            _warn_of_lost_rows(partitions.data)
+            model = cls.from_model_data(partitions.data)
+            model._partitions = partitions
+            return model
         recipe, model_data = Recipe.first_build(formula, data, chosen_namespace(eval_env), subset, given)
         _warn_of_lost_rows(model_data)
         model = cls.from_model_data(model_data)
@@ -224,6 +236,14 @@ class SingleIndexModel(Model):
         """
         refuse_habits(self.fit, others)
         check_choice("method", method, options.METHODS)
+        results: SingleIndexResults
+        if self._partitions is not None:
+            asked = {name: value for name, value in locals().items() if name not in ("self", "others")}
+            record = self._partitions.fit(self, asked)
+            warn_about(self.model_data, record)
+            results = DaskResults(self, record)
+            results._warn_of_weak_scale()
+            return results
         covariance = _covariance(self.model_data, cov_type, cov_kwds)
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
             covariance = _covariance(model.model_data, cov_type, cov_kwds)
@@ -301,6 +321,8 @@ class SingleIndexModel(Model):
         """
         if self.model_data.stages is not None:
             raise ValueError("A pilot knows nothing of instruments or observed=. Use fit().")
+        if self._partitions is not None:
+            refuse("fit_pilot")
         sample = replace(
             self.model_data.pilot_sample(), rng=np.random.default_rng(options.read_seed(random_state))
         )

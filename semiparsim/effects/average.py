@@ -34,8 +34,12 @@ class AverageEffects:
     of_log: bool = False  # whether h is the logarithm of the mean
 
     def __call__(self, local: LocalFit, inputs: Inputs) -> Functions:
+        return self.of(local.mean, inputs)
+
+    def of(self, mean: MeanFunction, inputs: Inputs) -> Functions:
+        """The effects under `mean`, on the rows of `inputs`."""
         scenarios = (through_curves(_with_controls(each, inputs), inputs) for each in self.scenarios)
-        parts = [_Averager(local.mean, inputs, each, self.of_log).functions() for each in scenarios]
+        parts = [_Averager(mean, inputs, each, self.of_log).functions() for each in scenarios]
         values, on_columns, on_link, _, sampling, on_effects, *_ = zip(*parts, strict=True)
         stack: Any = sparse.hstack if sparse.issparse(sampling[0]) else np.hstack
         functions = Functions(

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from semiparsim.exceptions import ExtrapolationWarning, IdentificationWarning
 from semiparsim.fitting.state import RowState
 from semiparsim.formula.design import ArrayDesign
 from semiparsim.formula.variables import Steps
+from semiparsim.frames.lazy import is_lazy, lazy_column, narrowed
 from semiparsim.inference.specification import TestResult
 from semiparsim.options import read_scale
 from semiparsim.reporting.estimates import Description
@@ -230,7 +232,19 @@ class SingleIndexResults(BaseResults):
         -------
         Series or ndarray
             NaN for a row with a missing value, or of a level that was dropped for having a single row.
+            A Dask DataFrame gives a Dask Series, which is not yet computed.
         """
+        if is_lazy(exog):
+            named = {spec for spec in (offset, exposure) if isinstance(spec, str)}
+            if not all(each is None or np.isscalar(each) for each in (offset, exposure)):
+                raise ValueError(
+                    "For a Dask DataFrame, offset and exposure must be a column's name or a number."
+                )
+            plain, needed = self._without_rows(), self._data.variables | named
+            frame = narrowed(exog, needed) if transform and needed <= set(map(str, exog.columns)) else exog
+            return lazy_column(
+                frame, partial(plain.predict, transform=transform, offset=offset, exposure=exposure)
+            )
         rows = self._new_rows(exog, "predict() without new rows", offset, exposure, transform)
         mean = self._record.fit.mean
         if exog is not None and (count := mean.is_far(rows.exog).sum()):
