@@ -1,5 +1,6 @@
 """Fit a model with instruments or sample selection: its first stages, then the outcome's equation."""
 
+import warnings
 from dataclasses import replace
 from typing import cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.data import ModelData
 from semiparsim.data.stages import Stages, with_controls
+from semiparsim.exceptions import IdentificationWarning, listing
 from semiparsim.fitting.fit import Fit, fit_refined
 from semiparsim.fitting.inputs import Inputs, Settings
 from semiparsim.fitting.refined import refine
@@ -15,12 +17,14 @@ from semiparsim.fitting.regression import additions
 from semiparsim.fitting.state import Resampling, RowState
 from semiparsim.identification.aliasing import find_span
 from semiparsim.inference.covariance import Covariance
+from semiparsim.losses.family import Family
 from semiparsim.notices import without_void_errors
 from semiparsim.results.record import CovarianceSetting, FitRecord, StageRecord
 from semiparsim.stages.first import FirstStage
 from semiparsim.stages.fit import Layout, SecondStage
-from semiparsim.stages.state import StagedState
 from semiparsim.stages.hypotheses import StageTests
+from semiparsim.stages.moments import NoSolutionError
+from semiparsim.stages.state import StagedState
 
 _FEW_INSTRUMENTS = 10  # are never selected by default
 
@@ -34,6 +38,32 @@ def fit_in_stages(
     resampling: Resampling | None,
 ) -> tuple[ModelData, Fit, StageRecord]:
     """Also gives `data` with its controls. `selection` is the covariance of a selection equation's rows."""
+    try:
+        return _fit(data, inputs, selection, pilot, settings, resampling)
+    except NoSolutionError:
+        stages = cast(Stages, data.stages)
+        names = listing(data.names[j] for j in stages.endogenous[stages.by_moment])
+        cause = (
+            f"Under the {inputs.family.link} link no finite coefficient of {names} was found that meets the "
+            f"instruments' condition: their effect may take {data.outcome.name!r} out of its range."
+        )
+    if data.outcome.is_family_given:
+        raise ValueError(f"{cause} family=sm.families.Gaussian() estimates that effect, as 2SLS does.")
+    warnings.warn(
+        f"{cause} The Gaussian family is used instead, as in 2SLS.", IdentificationWarning, stacklevel=3
+    )
+    data = replace(data, outcome=replace(data.outcome, family=Family()))
+    return _fit(data, replace(inputs, family=Family()), selection, pilot, settings, resampling)
+
+
+def _fit(
+    data: ModelData,
+    inputs: Inputs,
+    selection: Covariance | None,
+    pilot: FloatArray,
+    settings: Settings,
+    resampling: Resampling | None,
+) -> tuple[ModelData, Fit, StageRecord]:
     stages, rows = cast(Stages, data.stages), cast(IntArray, data.observed.first_rows)
     covariance = selection or inputs.covariance.take(np.argsort(rows)[np.count_nonzero(rows < 0) :])
     records, instruments = _first_stages(stages, covariance, settings)
@@ -42,18 +72,20 @@ def fit_in_stages(
     controls = np.column_stack([each.control() for each in firsts])
     discrete = {int(k): int(stages.endogenous[k]) for k in np.flatnonzero(stages.by_moment)}
 
-    def second(layout: Layout, start: FloatArray) -> tuple[ModelData, SecondStage]:
+    def second(
+        layout: Layout, start: FloatArray, near: SecondStage | None = None
+    ) -> tuple[ModelData, SecondStage]:
         wider = with_controls(data, controls[:, layout.sources], *layout) if len(layout.sources) else data
         keep = np.union1d(settings.keep, wider.regressors.controls)
         own = replace(settings, keep=keep, smooths=wider.regressors.smooths)
         given = wider.inputs(inputs.family, inputs.covariance)
-        return wider, SecondStage.of(given, start, own, firsts, layout.sources, instruments, discrete)
+        return wider, SecondStage.of(given, start, own, firsts, layout.sources, instruments, discrete, near)
 
-    layout = _first_layout(data, controls)
+    layout = _first_layout(data, controls, is_straight=settings.link_df == 2)
     wider, found = second(layout, pilot)
     if settings.link_df != 2 and (richer := found.richer(layout)) is not None:
         mean = found.refined.local.mean
-        wider, found = second(richer, (mean.coefficients * ~mean.linear)[: len(wider.names)])
+        wider, found = second(richer, (mean.coefficients * ~mean.linear)[: len(wider.names)], found)
     fit = found.finished(resampling)
     tests = StageTests(cast(StagedState, fit.state), stages.endogenous)
     return wider, fit, StageRecord(records, instruments, None if stages.is_selection else tests.strength())
@@ -131,8 +163,12 @@ def _second_settings(
     return replace(settings, keep=keep, link_df=2.0)
 
 
-def _first_layout(data: ModelData, controls: FloatArray) -> Layout:
-    """A regressor's control is on its side of the link. That of selection is a curve outside it."""
+def _first_layout(data: ModelData, controls: FloatArray, *, is_straight: bool) -> Layout:
+    """A regressor's control is on its side of the link. That of selection is a curve outside it.
+
+    Fixed effects do not absorb a regressor's means times the link's slope. So that those cannot take the
+    place of the instruments, each control inside the link then has a curve outside it too.
+    """
     stages = cast(Stages, data.stages)
     if stages.is_selection:
         if np.ptp(controls) < 1e-9:
@@ -142,4 +178,6 @@ def _first_layout(data: ModelData, controls: FloatArray) -> Layout:
     is_left = np.ptp(controls, axis=0) > 1e-7 * np.ptp(data.observed.exog[:, stages.endogenous], axis=0)
     sources = find_span(controls, np.flatnonzero(is_left & ~stages.by_moment)).columns
     outside = np.isin(stages.endogenous[sources], data.regressors.linear)
-    return Layout(sources, outside, np.zeros(len(sources), bool))
+    twice = sources[~outside & (bool(data.absorbed) and not is_straight)]
+    is_second = np.repeat([False, True], [len(sources), len(twice)])
+    return Layout(np.append(sources, twice), np.append(outside, np.ones(len(twice), bool)), is_second)

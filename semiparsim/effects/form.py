@@ -43,8 +43,8 @@ def specification_test(state: RowState) -> TestResult:
     most = int(min(np.clip(np.sqrt(2 * _MOST_CELLS / n), _LEAST_COLUMNS, _MOST_COLUMNS), np.sqrt(n / 2)))
     if len(columns) > most:
         columns = leading(state.local, inputs, most).astype(np.intp).ravel()
-    x = standardize(inputs.exog[:, columns], inputs.weights).values
-    first, second = np.triu_indices(len(columns))
+    x = standardize(inputs.exog[:, state.testable(columns)], inputs.weights).values
+    first, second = np.triu_indices(x.shape[1])
     products = x[:, first] * x[:, second] * base.root[:, None]
     fit = state.local.wider if len(columns) == np.count_nonzero(inputs.usable[: inputs.width]) else base
     return score_test(

@@ -127,6 +127,10 @@ class RowState:
             self.settings.workers.map(_replicate, shared, seeds, label="bootstrap", prefer="processes")
         )
 
+    def testable(self, columns: IntArray) -> IntArray:
+        """Those of `columns` whose curves and products a test of the model's form may try."""
+        return columns
+
     def draw(self, rng: np.random.Generator) -> FloatArray:
         """How often each row is in a resample."""
         inputs = self.inputs

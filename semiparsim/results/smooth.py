@@ -88,7 +88,7 @@ def blamed_terms(state: RowState, data: ModelData) -> tuple[str, ...]:
     columns = (
         np.flatnonzero(inputs.usable[: inputs.width]) if is_few else leading(state.local, inputs, _BLAMED)
     )
-    columns = columns[[not re.search(r":|\[\d+\]$", names[j]) for j in columns]]
+    columns = state.testable(columns[[not re.search(r":|\[\d+\]$", names[j]) for j in columns]])
     candidates = [*curve_candidates(inputs, columns), *pair_candidates(inputs, columns)]
     found = list(promising(fit, inputs, candidates)) or list(promising(fit, inputs, candidates, price=0))[:1]
     terms = []

@@ -18,8 +18,8 @@ from semiparsim.inference.influence import Estimate
 from semiparsim.inference.specification import TestResult
 from semiparsim.inference.wald import UntestableError, wald_statistic
 from semiparsim.results.record import FitRecord, StageRecord
-from semiparsim.stages.state import StagedState
 from semiparsim.stages.hypotheses import StageTests
+from semiparsim.stages.state import StagedState
 
 _MOMENTS = {
     "identity": "to an error that is added to the mean",

@@ -9,14 +9,16 @@ import numpy as np
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.fit import Fit, finished
 from semiparsim.fitting.inputs import Inputs, Settings
-from semiparsim.fitting.refined import Refined, refine
+from semiparsim.fitting.local import LocalFit
+from semiparsim.fitting.refined import Refined, refine, resumed, standard_problem
 from semiparsim.fitting.regression import jacobian
 from semiparsim.fitting.shrinkage import shrink
 from semiparsim.fitting.smoothing import promising, refine_smoothly
+from semiparsim.fitting.solver import solve
 from semiparsim.fitting.state import Optimum, Resampling
 from semiparsim.stages.first import FirstStage
-from semiparsim.stages.moments import Moments, solve_moments
-from semiparsim.stages.state import StagedState, instrument_basis, instrument_values
+from semiparsim.stages.moments import Moments, NoSolutionError, solve_moments
+from semiparsim.stages.state import StagedState, instrument_basis, instrument_slopes, instrument_values
 from semiparsim.terms.curves import Smooth, curves_of
 
 _PRICE = 6.6  # of a further form of a control: the squared z that chance passes once in a hundred times
@@ -48,14 +50,19 @@ class SecondStage:
         sources: IntArray,
         instruments: IntArray,
         discrete: dict[int, int],
+        near: "SecondStage | None" = None,
     ) -> "SecondStage":
-        """Search for it. `discrete` has the column of each stage whose regressor gets no control."""
+        """Search for it. `discrete` has the column of each stage whose regressor gets no control.
+
+        A fit that is `near`, and only lacks some controls, saves the search.
+        """
         moments, converged, columns = None, True, np.array(list(discrete.values()), dtype=np.intp)
         if discrete:
-            residuals = np.column_stack([stages[k].control() for k in discrete])
-            moments = Moments(columns, np.zeros(len(columns)), inputs.exog[:, columns] - residuals)
+            basis = instrument_basis(stages, instruments)
+            slopes = instrument_slopes([stages[k] for k in discrete], basis)
+            moments = Moments.of(inputs, columns, instrument_values(stages[0], basis) @ slopes)
         given = inputs if moments is None else moments.applied(inputs)
-        wider, refined = refine_smoothly(given, pilot, settings)
+        wider, refined = (near and near._resumed(given, settings)) or refine_smoothly(given, pilot, settings)
         # A stand-in must stay straight, and a control must stay apart from the regressors.
         curves = [
             curve
@@ -68,8 +75,9 @@ class SecondStage:
             refined = refine(given.with_curves(curves), pilot, settings)
         inputs = wider if moments is None and len(curves) == len(wider.curves) else inputs.with_curves(curves)
         if moments is not None:
-            values = instrument_values(stages[0], instrument_basis(stages, instruments))
-            moments, local, converged = solve_moments(inputs, moments, refined.local, values, settings)
+            moments, local, converged = solve_moments(inputs, moments, refined.local, settings)
+            if not converged and not inputs.family.is_linear:
+                raise NoSolutionError
             is_shrunk = refined.predicting is not refined.local.base
             refined = Refined(local, shrink(local.base) if is_shrunk else local.base, refined.start)
         state = StagedState(
@@ -83,6 +91,23 @@ class SecondStage:
         )
         return cls(state, refined, converged)
 
+    def _resumed(self, inputs: Inputs, settings: Settings) -> tuple[Inputs, Refined] | None:
+        """Columns and shapes that were chosen without the new controls must be chosen again."""
+        local, old = self.refined.local, self.state.inputs
+        shape, is_chosen = local.base.index.shape, settings.chooses_smooths or not local.is_whole
+        if is_chosen or (shape.df, shape.monotone) != (settings.link_df, settings.monotone):
+            return None
+        coefficients = np.insert(local.mean.coefficients, old.width, np.zeros(inputs.width - old.width))
+        inputs = inputs.with_curves(curves_of(settings.smooths, inputs.exog))
+        problem, recoding = standard_problem(inputs, settings)
+        terms = resumed(
+            problem, recoding, replace(local.mean, coefficients=coefficients), problem.inside, shape
+        )
+        fit = solve(problem, terms, tolerance=0.01)
+        return inputs, Refined(
+            LocalFit.of(fit, recoding, settings.workers, sparse=False), fit, self.refined.start
+        )
+
     def richer(self, layout: Layout) -> Layout | None:
         """`layout` with the forms of each control that the residuals clearly ask for; None if there are none.
 
@@ -92,6 +117,8 @@ class SecondStage:
         inputs, fit, added = self.state.inputs, self.refined.local.base, []
         sources, outside, curved = (each.copy() for each in layout)
         for place, column in enumerate(inputs.controls):
+            if np.count_nonzero(sources == sources[place]) > 1:
+                continue
             x = inputs.exog[:, [column]] - inputs.exog[:, column].mean()
             other = jacobian(fit, x) if outside[place] else fit.projector.project(x * fit.root[:, None])
             left = other - fit.hat_root @ (fit.hat_root.T @ other)

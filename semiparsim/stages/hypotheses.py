@@ -10,14 +10,13 @@ import numpy as np
 from scipy import linalg, optimize
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.regression import jacobian
 from semiparsim.inference.distribution import wald_pvalues
 from semiparsim.inference.influence import Estimate
 from semiparsim.inference.specification import TestResult
 from semiparsim.inference.wald import UntestableError, wald_statistic
 from semiparsim.stages.first import enlarged, responses, root_of
-from semiparsim.stages.state import StagedState, instrument_values
+from semiparsim.stages.state import StagedState, instrument_slopes, instrument_values
 from semiparsim.stages.weak import Strength
 from semiparsim.stats.projection import inverse_gram, orthonormal
 
@@ -59,26 +58,18 @@ class StageTests:
         """
         state, local, fit = self.state, self.state.local, self.state.local.wider
         null = "the regressors are exogenous" if len(self.endogenous) else "selection causes no bias"
-
-        def coefficients(columns: IntArray) -> tuple[FloatArray, FloatArray]:
-            values, influence, units, _ = LocalFit.debiased(local, local.coefficients(columns))
-            return values, responses(influence) * units
-
-        values, weights, residuals = np.zeros(0), fit.design[:, :0], enlarged(local)
+        values: FloatArray = np.zeros(0)
+        weights, residuals = fit.design[:, :0], enlarged(local)
         if len(state.sources):
+            values, influence, units, _ = local.given_controls(local.coefficients(state.inputs.controls))
             sums = 1.0 * (state.sources[:, None] == np.unique(state.sources))
-            values, weights = (each @ sums for each in coefficients(state.inputs.controls))
+            values, weights = values @ sums, responses(influence) * units @ sums
         if (moments := state.moments) is not None:
-            gaps = fit.projector.project(moments.gaps(state.inputs) * fit.root[:, None])
-            gaps = orthonormal(
-                self._residualized(gaps[:, gaps.std(axis=0) > 1e-7 * moments.stand_ins.std(axis=0)])
-            )
-            moves = moments.slopes(state.inputs, fit).T @ gaps / fit.problem.loss.scale
-            weights = np.hstack([weights, gaps - coefficients(moments.columns)[1] @ moves])
-            values, residuals = (
-                np.append(values, fit.remainders @ gaps),
-                residuals - gaps @ (residuals @ gaps),
-            )
+            gaps = self._residualized(fit.projector.project(moments.gaps(state.inputs) * fit.root[:, None]))
+            gaps = orthonormal(gaps[:, gaps.std(axis=0) > 1e-7 * moments.stand_ins.std(axis=0)])
+            more, on_noise = local.sums_given_controls(gaps)
+            values, weights = np.append(values, more), np.hstack([weights, on_noise])
+            residuals = residuals - gaps @ (residuals @ gaps)
         if not len(values):
             return TestResult(np.nan, np.nan, np.nan, null, "the instruments leave no residual")
         return self._wald(null, values, self._root(weights * residuals[:, None]))
@@ -133,12 +124,12 @@ class StageTests:
     @cached_property
     def _first(self) -> tuple[FloatArray, FloatArray]:
         """The coefficients of the orthonormal instruments, a column a stage; and the rows' parts in them."""
-        basis, slopes, parts = self.state.basis, [], []
-        for stage in self.state.stages:
-            loss = stage.state.local.base.problem.loss
-            slopes.append(loss.y * np.sqrt(loss.weights) @ basis * loss.scale)
-            parts.append(stage.gathered(basis * (stage.residuals * loss.scale)[:, None]))
-        return np.column_stack(slopes), np.stack(parts, axis=2)
+        basis, stages = self.state.basis, self.state.stages
+        parts = [
+            stage.gathered(basis * (stage.residuals * stage.state.local.base.problem.loss.scale)[:, None])
+            for stage in stages
+        ]
+        return instrument_slopes(stages, basis), np.stack(parts, axis=2)
 
     @cached_property
     def _coefficients(self) -> tuple[FloatArray, FloatArray]:
@@ -161,9 +152,7 @@ class StageTests:
         x = self._residualized(
             fit.projector.project(x * fit.root[:, None]) if is_outside else jacobian(fit, x)
         )
-        weights = x @ inverse_gram(x.T @ x) * fit.problem.loss.scale
-        steps, parts = state.local.parts_of_sums(weights)
-        return fit.residuals @ weights + steps, parts
+        return state.local.parts_of_sums(x @ inverse_gram(x.T @ x) * fit.problem.loss.scale)
 
     def _residualized(self, columns: FloatArray) -> FloatArray:
         hat_root = self.state.local.wider.hat_root

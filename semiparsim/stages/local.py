@@ -1,4 +1,4 @@
-"""A local fit whose errors include those of the first stages behind its control functions."""
+"""A local fit whose errors include those of its first stages and of its moment conditions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -15,6 +15,7 @@ from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.fitting.state import Quantities
 from semiparsim.inference.influence import Estimate, Influence
 from semiparsim.stages.first import FirstStage, enlarged, passed_on, responses, root_of
+from semiparsim.stages.moments import Moments
 
 
 class RowFunctions(Functions):
@@ -75,6 +76,7 @@ class StagedFit(LocalFit):
     inputs: Inputs
     stages: Sequence[FirstStage]
     sources: IntArray
+    moments: Moments | None
 
     @classmethod
     def around(cls, local: LocalFit, **own: Any) -> "StagedFit":
@@ -91,37 +93,77 @@ class StagedFit(LocalFit):
     def debiased(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray, FloatArray]:
         return self._debiased(functions)[:4]
 
+    def given_controls(self, functions: Functions) -> tuple[FloatArray, Influence, FloatArray, FloatArray]:
+        """`debiased`, were the controls known."""
+        values, influence, units, gradients = LocalFit.debiased(self, functions)
+        if self.moments is None:
+            return values, influence, units, gradients
+        weights, (steps, own, own_gradients) = responses(influence), self._moments
+        moves = self._moves(weights)
+        influence = replace(influence, responses=weights - own @ moves, loadings=None)
+        return values - steps @ moves * units, influence, units, gradients - moves.T @ own_gradients
+
+    def sums_given_controls(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The sums with these `weights` on the residuals, and their weights on the noise."""
+        sums = self.wider.residuals @ weights
+        if self.moments is None:
+            return sums, weights
+        moves = self._moves(weights)
+        return sums - self._moments[0] @ moves, weights - self._moments[1] @ moves
+
     def parts(self, functions: Functions) -> tuple[FloatArray, FloatArray]:
         """The debiased values, and each row's part in their errors."""
-        values, influence, units, _ = LocalFit.debiased(self, functions)
-        steps, parts = self.parts_of_sums(responses(influence), self._on_rows(functions, units))
+        values, influence, units, _ = self.given_controls(functions)
+        steps, parts = self._parts(responses(influence), *self._on_rows(functions, units))
         return values + steps * units, (parts + _sampling(influence)) * units
 
-    def parts_of_sums(self, weights: FloatArray, direct: Any = (0, 0)) -> tuple[FloatArray, FloatArray]:
-        """The same for sums with these `weights` on the residuals, with corrections in place of values."""
-        steps, on_stages = self._on_stages(weights, *direct)
-        parts = weights * enlarged(self)[:, None]
-        for stage, each in on_stages:
-            parts += stage.gathered(each * stage.residuals[:, None])
-        return steps, parts
+    def parts_of_sums(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The same for the sums with these `weights` on the residuals."""
+        sums, weights = self.sums_given_controls(weights)
+        steps, parts = self._parts(weights, 0, 0)
+        return sums + steps, parts
 
     @cached_property
     def prediction_root(self) -> FloatArray:
         """The second stage's residuals are unrelated to the controls, so the stages' errors add."""
-        passed = self._passed(self.wider.hat_root @ self.wider.factor.T, 0, 0)
+        weights = self.wider.hat_root @ self.wider.factor.T
+        passed = self._passed(weights, 0, 0)
         first = root_of(passed.parts, self.base.problem.covariance)
-        return np.vstack([super().prediction_root, first, passed.root])
+        root = np.vstack([super().prediction_root, first, passed.root])
+        return root if self.moments is None else root - root @ self._moments[2].T @ self._moves(weights)
 
     def _debiased(
         self, functions: Functions
     ) -> tuple[FloatArray, Influence, FloatArray, FloatArray, FloatArray]:
-        values, influence, units, gradients = LocalFit.debiased(self, functions)
+        values, influence, units, gradients = self.given_controls(functions)
         if not len(self.sources):
             return values, influence, units, gradients, np.zeros((0, len(values)))
         weights = responses(influence)
         passed = self._passed(weights, *self._on_rows(functions, units))
         influence = Influence(weights, sampling=passed.parts + _sampling(influence))
         return values + passed.steps * units, influence, units, gradients, passed.root
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The steps of the stand-ins' coefficients, their weights on the residuals, and their gradients."""
+        functions = self.coefficients(cast(Moments, self.moments).columns)
+        values, influence, units, gradients = LocalFit.debiased(self, functions)
+        return values - functions.values, responses(influence) * units, gradients * units[:, None]
+
+    def _moves(self, weights: FloatArray) -> FloatArray:
+        """How far sums with these `weights` fall with an error in the stand-ins' coefficients.
+
+        That error also changes what was taken out of the outcome, and so feeds back on itself.
+        """
+        feedback = cast(Moments, self.moments).feedback(self.inputs, self.wider).T
+        return np.linalg.solve(np.eye(len(feedback)) + feedback @ self._moments[1], feedback @ weights)
+
+    def _parts(self, weights: FloatArray, on_index: Any, on_outside: Any) -> tuple[FloatArray, FloatArray]:
+        steps, on_stages = self._on_stages(weights, on_index, on_outside)
+        parts = weights * enlarged(self)[:, None]
+        for stage, each in on_stages:
+            parts += stage.gathered(each * stage.residuals[:, None])
+        return steps, parts
 
     def _on_rows(self, functions: Functions, units: FloatArray) -> tuple[Any, Any]:
         """The derivatives in each row's index and outside terms, with the parameters held."""

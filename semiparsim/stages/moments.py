@@ -7,8 +7,8 @@ conditions are that instruments and exogenous terms are orthogonal to
 - ``y exp(-d'a) - exp(m)`` under the log link, where the omitted cause is a factor (Mullahy 1997);
 - the family's score under the others.
 
-Newton's step for those equations is an ordinary fit in which predictions of d stand in for d, once the effect
-of the difference is taken out of the outcome. So the usual solver and errors serve.
+Given a, the effect of d is taken out of the outcome, and that of the instruments' prediction of d is put back
+in. The conditions hold if an ordinary fit to that outcome gives this stand-in the coefficients a again.
 """
 
 from dataclasses import dataclass, replace
@@ -21,10 +21,14 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.refined import resumed, standard_problem
 from semiparsim.fitting.solver import STEPS, advance
-from semiparsim.stats.projection import inverse_gram, orthonormal
 
 _FREE_STEPS = 3  # in which knots and penalties follow the fit
-_LONGEST = 1.0  # change in any row's predictor in one step, where the mean is not linear in it
+# Under a link other than the identity, the most that a step and that all steps may move a row's predictor.
+_LONGEST, _FARTHEST = 1.0, 10.0
+
+
+class NoSolutionError(ValueError):
+    """No finite coefficients meet the moment conditions."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,21 @@ class Moments:
     columns: IntArray
     coefficients: FloatArray
     stand_ins: FloatArray  # (n, columns)
+
+    @classmethod
+    def of(cls, inputs: Inputs, columns: IntArray, predicted: FloatArray) -> "Moments":
+        """The start, from the part of the columns that is `predicted` by the instruments alone.
+
+        The part that other regressors predict stays out. The link could not absorb it, and so it would
+        identify the coefficients by the link's shape.
+        """
+        x, weights = inputs.exog[:, columns], inputs.weights
+        stand_ins = x - inputs.baseline.within(x, weights) + predicted
+        stand_ins += np.average(x - stand_ins, axis=0, weights=weights)  # as the solver centres an offset
+        start: FloatArray = np.zeros(len(columns))
+        if inputs.family.is_linear and not len(inputs.controls):
+            start = np.linalg.solve((predicted.T * weights) @ x, (predicted.T * weights) @ inputs.endog)
+        return cls(columns, start, stand_ins)
 
     def applied(self, inputs: Inputs) -> Inputs:
         """What the solver fits."""
@@ -50,49 +69,41 @@ class Moments:
         """The columns less their stand-ins."""
         return inputs.exog[:, self.columns] - self.stand_ins
 
-    def slopes(self, inputs: Inputs, fit: Linearization) -> FloatArray:
-        """Minus the derivatives of the working residuals of `fit` in the coefficients."""
+    def feedback(self, inputs: Inputs, fit: Linearization) -> FloatArray:
+        """Minus the derivatives of the residuals of `fit` in `coefficients`, by way of `applied`."""
         factors = fit.root + fit.residuals * (inputs.family.link == "log")
-        return self.stand_ins * fit.root[:, None] + self.gaps(inputs) * factors[:, None]
+        return self.gaps(inputs) * factors[:, None] / fit.problem.loss.scale
 
-    def following(self, inputs: Inputs, local: LocalFit, instruments: FloatArray) -> "Moments":
-        """The coefficients of `local`, and the projection of `slopes` on all that is exogenous."""
-        fit, step = local.wider, local.mean.coefficients[self.columns] - self.coefficients
-        if not inputs.family.is_linear:
-            step /= max(np.abs(step) @ np.ptp(inputs.exog[:, self.columns], axis=0) / _LONGEST, 1)
-        own = orthonormal(fit.factor[fit.places(self.columns)].T)
-
-        def left(columns: FloatArray) -> FloatArray:  # by the other terms, under their penalties
-            along = fit.hat_root.T @ columns
-            return columns - fit.hat_root @ (along - own @ (own.T @ along))
-
-        slopes = self.slopes(inputs, fit)
-        within, instruments = map(fit.projector.project, (slopes.copy(), instruments * fit.root[:, None]))
-        partial = left(instruments)
-        within = left(within) - partial @ (inverse_gram(partial.T @ instruments) @ (partial.T @ within))
-        stand_ins = (slopes - within) / fit.root[:, None]
-        # The solver centres an offset, which must not move the link of a model without this one.
-        stand_ins += np.average(inputs.exog[:, self.columns] - stand_ins, axis=0, weights=inputs.weights)
-        return Moments(self.columns, self.coefficients + step, stand_ins)
+    def size(self, inputs: Inputs, coefficients: FloatArray) -> float:
+        """The most that `coefficients` set two rows' predictors apart; 0 where that does no harm."""
+        spans = np.ptp(inputs.exog[:, self.columns], axis=0)
+        return 0.0 if inputs.family.is_linear else float(np.abs(coefficients) @ spans)
 
 
 def solve_moments(
-    inputs: Inputs, moments: Moments, local: LocalFit, instruments: FloatArray, settings: Settings
+    inputs: Inputs, moments: Moments, local: LocalFit, settings: Settings
 ) -> tuple[Moments, LocalFit, bool]:
-    """Go on from the `local` fit of `moments` until the conditions hold. Also says whether they do."""
+    """Newton's method, from the `local` fit of `moments`. Also says whether the conditions then hold."""
     tolerance, is_sparse = 1e-14 if settings.link_df == 2 else 0.01, settings.assumes_sparsity(inputs)
     for done in range(STEPS):
-        moments, base, mean = moments.following(inputs, local, instruments), local.base, local.mean
+        base, fit, mean = local.base, local.wider, local.mean
+        picks = local.recoding.gradients(local.coefficients(moments.columns).on_columns)
+        weights = fit.hat_root @ (local.in_parameters(picks, None) @ fit.factor).T * fit.problem.loss.scale
+        miss = mean.coefficients[moments.columns] - moments.coefficients
+        if (np.abs(miss) <= np.sqrt(tolerance * base.dispersion) * np.linalg.norm(weights, axis=0)).all():
+            return moments, local, True
+        if moments.size(inputs, moments.coefficients) > _FARTHEST * len(miss):
+            break
+        step = np.linalg.solve(np.eye(len(miss)) + weights.T @ moments.feedback(inputs, fit), miss)
+        step /= max(moments.size(inputs, step) / _LONGEST, 1)
+        moments = replace(moments, coefficients=moments.coefficients + step)
         problem, recoding = standard_problem(moments.applied(inputs), settings)
         coefficients = mean.coefficients.copy()
         coefficients[moments.columns] = moments.coefficients
-        shift = float((recoding.center - mean.center) @ coefficients)
-        mean = replace(mean, coefficients=coefficients, spline=mean.spline.transformed(shift, 1.0))
-        terms = resumed(problem, recoding, mean, base.columns, base.index.shape)
+        terms = resumed(
+            problem, recoding, replace(mean, coefficients=coefficients), base.columns, base.index.shape
+        )
         terms = tuple(term.adapted(is_settled=done >= _FREE_STEPS) for term in terms)
         base = advance(Linearization(problem, terms, base.levels if done >= _FREE_STEPS else None), tolerance)
         local = LocalFit.of(base, recoding, settings.workers, sparse=is_sparse)
-        left = moments.gaps(inputs) @ (local.mean.coefficients[moments.columns] - moments.coefficients)
-        if np.sum((left * base.root / problem.loss.scale) ** 2) <= tolerance * base.dispersion:
-            return moments, local, True
     return moments, local, False

@@ -33,12 +33,19 @@ class StagedState(RowState):
 
     def staged(self, local: LocalFit) -> StagedFit:
         """`local`, with errors that include the first stages'."""
-        return StagedFit.around(local, inputs=self.inputs, stages=self.stages, sources=self.sources)
+        return StagedFit.around(
+            local, inputs=self.inputs, stages=self.stages, sources=self.sources, moments=self.moments
+        )
 
     @cached_property
     def basis(self) -> FloatArray:
         """See `instrument_basis`."""
         return instrument_basis(self.stages, self.instruments)
+
+    def testable(self, columns: IntArray) -> IntArray:
+        """A control is no variable, and a regressor without one is related to the residuals anyway."""
+        barred = [*self.inputs.controls, *(() if self.moments is None else self.moments.columns)]
+        return columns[~np.isin(columns, barred)]
 
     def draw(self, rng: np.random.Generator) -> FloatArray:
         """The counts of the second stage's rows, then those of the first's. Selection is drawn anew too."""
@@ -59,8 +66,6 @@ class StagedState(RowState):
             control = stage.control(stage.state.refitted(first).local)
             exog[:, inputs.controls[self.sources == source]] = control[:, None]
         state = replace(self, inputs=replace(inputs, exog=inputs.widened(exog)))
-        if self.moments is not None:
-            vars(state)["basis"] = self.basis
         return RowState.refitted(state, own)
 
     def _refined(self, drawn: Inputs, rows: IntArray, settings: Settings) -> LocalFit:
@@ -68,16 +73,17 @@ class StagedState(RowState):
             return super()._refined(drawn, rows, settings)
         moments = replace(self.moments, stand_ins=self.moments.stand_ins[rows])
         local = refine(moments.applied(drawn), self.optimum.mean.coefficients * ~drawn.linear, settings).local
-        instruments = instrument_values(self.stages[0], self.basis)[rows]
-        return solve_moments(drawn, moments, local, instruments, settings)[1]
+        moments, local, _ = solve_moments(drawn, moments, local, settings)
+        return StagedFit.around(local, inputs=drawn, stages=(), sources=self.sources[:0], moments=moments)
 
 
 def instrument_basis(stages: Sequence[FirstStage], instruments: IntArray) -> FloatArray:
     """An orthonormal basis of what `instruments` add to the first stages' other columns, in weighted rows."""
     local, exog = stages[0].state.local, stages[0].state.inputs.exog
     fit, columns = local.wider, np.concatenate([stage.state.local.wider.columns for stage in stages])
+    center, scale = local.recoding.center, local.recoding.scale
     others, own = (
-        fit.projector.project((exog[:, each] - local.mean.center[each]) * fit.root[:, None])
+        fit.projector.project((exog[:, each] - center[each]) / scale[each] * fit.root[:, None])
         for each in (np.setdiff1d(columns, instruments), instruments)
     )
     partial_out(orthonormal(np.column_stack([fit.root, others])), own)
@@ -87,3 +93,9 @@ def instrument_basis(stages: Sequence[FirstStage], instruments: IntArray) -> Flo
 def instrument_values(stage: FirstStage, basis: FloatArray) -> FloatArray:
     """The instruments of this `basis`, unweighted and on the rows of the second stage."""
     return stage.gathered(basis / stage.state.local.wider.root[:, None])
+
+
+def instrument_slopes(stages: Sequence[FirstStage], basis: FloatArray) -> FloatArray:
+    """The coefficients of those instruments, with a column for each of `stages`."""
+    losses = [stage.state.local.base.problem.loss for stage in stages]
+    return np.column_stack([loss.y * np.sqrt(loss.weights) @ basis * loss.scale for loss in losses])
