@@ -22,6 +22,7 @@ class Case(NamedTuple):
     controls: str
     link: str
     ratio: float  # columns per row
+    select: bool | None = None
 
 
 def draw(case: Case, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
@@ -51,7 +52,7 @@ def replicate(case: Case, seed: tuple[int, ...]) -> list[float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         model = SingleIndexModel.from_formula("y ~ .", data)
-        results = model.fit(targets="d")
+        results = model.fit(targets="d", select=case.select)
     ols = (
         sm.OLS(model.endog, sm.add_constant(model.exog))
         .fit(method="qr")
@@ -63,9 +64,11 @@ def replicate(case: Case, seed: tuple[int, ...]) -> list[float]:
 def main() -> None:
     parser = make_parser(__doc__, replications=300)
     parser.add_argument("--ratios", nargs="+", type=float, default=[0.15, 0.4, 0.7, 0.8])
+    parser.add_argument("--no-selection", action="store_true", help="fit with select=False")
     options, rows = parser.parse_args(), []
+    select, name = (False, "many-controls-all") if options.no_selection else (None, "many-controls")
     for place, case in enumerate(
-        itertools.starmap(Case, itertools.product(FACTOR_SHARES, LINKS, options.ratios))
+        itertools.starmap(Case, itertools.product(FACTOR_SHARES, LINKS, options.ratios, [select]))
     ):
         seeds = [(options.seed, place, number) for number in range(options.replications)]
         draws = Workers(options.jobs).map(replicate, case, seeds, label=str(case), prefer="processes")
@@ -81,7 +84,7 @@ def main() -> None:
     note = (
         f"Coverage of 95% intervals for the treatment, with {ROWS} rows; {options.replications} replications."
     )
-    write_table(pd.DataFrame(rows), options.out, "many-controls", note=note, digits=2)
+    write_table(pd.DataFrame(rows), options.out, name, note=note, digits=2)
 
 
 if __name__ == "__main__":
