@@ -14,7 +14,7 @@ from semiparsim.exceptions import (
     listing,
     listing_by_cause,
 )
-from semiparsim.fitting.fit import Fit, columns_apart
+from semiparsim.fitting.fit import Fit
 from semiparsim.fitting.long.fit import LongFit
 from semiparsim.identification.coefficients import coefficient_reasons
 from semiparsim.inference.covariance import Covariance
@@ -32,11 +32,8 @@ def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fi
     """`fit` with its reasons, and NaN for the errors that they void. Those columns still predict."""
     none, evidence = data.estimable[:0], evidence_of(data, covariance)
     free = np.flatnonzero(fit.mean.linear)
-    if isinstance(fit, LongFit):
-        apart = fit.apart
-        evidence = evidence if fit.may_rest_on_one else replace(evidence, cov_type="nonrobust", clusters=())
-    else:
-        apart = none if fit.state is None else columns_apart(fit.state)
+    if isinstance(fit, LongFit) and not fit.may_rest_on_one:
+        evidence = replace(evidence, cov_type="nonrobust", clusters=())
     reasons = coefficient_reasons(
         evidence,
         free=none if fit.state is None else np.union1d(fit.state.optimum.columns, free),
@@ -44,7 +41,6 @@ def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fi
         if data.identification.may_separate
         else np.zeros(0),
         explained=fit.columns[~fit.estimate.root.any(axis=0)],
-        apart=apart,
     )
     root = np.where(np.isin(fit.columns, list(reasons)), np.nan, fit.estimate.root)
     return replace(fit, estimate=replace(fit.estimate, root=root), reasons=reasons)

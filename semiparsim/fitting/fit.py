@@ -15,12 +15,7 @@ from semiparsim.fitting.state import Coefficients, Resampling, RowState
 from semiparsim.identification.reasons import Reason
 from semiparsim.inference.influence import Estimate
 from semiparsim.losses.ordered import Ordered, loss_of
-from semiparsim.stats.projection import orthonormal, partial_out
-from semiparsim.stats.spline import Spline
-from semiparsim.terms.index import MOST_KNOTS
 from semiparsim.terms.term import profiled, total
-
-_LEAST_OVERLAP = 0.02
 
 
 @dataclass(frozen=True)
@@ -109,26 +104,3 @@ def _rsquared_within(problem: Problem, inputs: Inputs, predictor: FloatArray) ->
     means = map(loss.family.mean, (predictor, loss.shift + loss.scale * alone))
     left, whole = (loss.weights @ ((inputs.endog - each) / unit) ** 2 for each in means)
     return float(1 - left / whole)
-
-
-def columns_apart(state: RowState) -> IntArray:
-    """The discrete columns that a spline of the index explains, although the index has continuous ones too.
-
-    Their groups do not overlap along the index, so the link can absorb any gap between them.
-    """
-    fit = state.local.base
-    discrete = fit.columns[fit.index.discrete]
-    if fit.index.is_straight or len(discrete) in (0, len(fit.columns)):
-        return discrete[:0]
-    x = (state.inputs.exog[:, discrete] - state.local.mean.center[discrete]) / state.local.recoding.scale[
-        discrete
-    ]
-    x *= fit.root[:, None]
-    fit.projector.project(x)
-    # The knots in the tails would explain any rare group there, although the link's penalty still holds it.
-    low, high = fit.index.inner_range
-    knots = np.linspace(low, high, MOST_KNOTS // 2)
-    curves = Spline.through(knots, knots).basis(fit.index.u) * fit.root[:, None]
-    whole = partial_out(orthonormal(fit.root[:, None]), x)
-    left = partial_out(orthonormal(curves), x)
-    return discrete[np.isinf(left) | (left**2 < _LEAST_OVERLAP * whole**2)]

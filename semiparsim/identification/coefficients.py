@@ -17,11 +17,6 @@ _SURE = 0.01  # a fitted mean has reached a row's outcome if it is this much nea
 _EXPLAINED = Reason(
     Cause.EXPLAINED, "is fully explained by the index and the other columns, on the rows used"
 )
-_NO_OVERLAP = Reason(
-    Cause.NO_OVERLAP,
-    "its groups do not overlap along the index, so the link can absorb any gap between them; "
-    "name it in linear= to add it outside the link",
-)
 NESTED = Reason(Cause.NESTED, "is a fixed effect within the clusters, which give it no error")
 
 
@@ -47,7 +42,7 @@ class Evidence:
 
 
 def coefficient_reasons(
-    evidence: Evidence, *, free: IntArray, predictor: FloatArray, explained: IntArray, apart: IntArray
+    evidence: Evidence, *, free: IntArray, predictor: FloatArray, explained: IntArray
 ) -> dict[int, Reason]:
     """Each column that has no estimate or no error, in order, and why. The deepest reason is given.
 
@@ -60,10 +55,8 @@ def coefficient_reasons(
         Its predictor in each row, whose ``family.mean`` is the fitted outcome.
     explained : ndarray
         The columns that the others explain fully in the linearised model.
-    apart : ndarray
-        The dummies whose groups do not overlap along the index.
     """
-    reasons = dict.fromkeys(explained.tolist(), _EXPLAINED) | dict.fromkeys(apart.tolist(), _NO_OVERLAP)
+    reasons = dict.fromkeys(explained.tolist(), _EXPLAINED)
     for unit, codes in evidence.units():
         reasons |= _resting_on_one(evidence, unit, codes)
     if evidence.identification.may_separate and len(free):

@@ -24,7 +24,7 @@ class Cause(Enum):
     LEANS = "leans"  # is measured against what only one row or cluster shows
     NESTED = "nested"  # one of a set of fixed effects that lie within the clusters
     EXPLAINED = "explained"  # has no variation of its own in the linearised model
-    NO_OVERLAP = "no overlap"  # its groups lie apart along the index
+    NO_OVERLAP = "no overlap"  # only in fits that 0.1.0 saved
     EMPTY_CELL = "empty cell"  # an effect at a combination of values that the data do not span
 
     @property

@@ -91,3 +91,12 @@ def test_model_based_errors_are_the_logits(frame):
     x = frame[["x1", "x2", "d"]]
     ours = SingleIndexModel(frame.event, x).fit(link_df=2, cov_type="nonrobust")
     assert_allclose(ours.bse, sm.Logit(frame.event, sm.add_constant(x)).fit(disp=False).bse[1:], rtol=1e-5)
+
+
+def test_a_dummy_that_dominates_the_index_has_the_error_of_ols(rng):
+    x = np.c_[rng.random(500) < 0.4, rng.normal(size=(500, 2))]
+    y = x @ [4, 0.2, 0] + rng.normal(size=500)
+    ours, ols = SingleIndexModel(y, x).fit(), sm.OLS(y, sm.add_constant(x)).fit(cov_type="HC3")
+    for each in (ours, ours.get_margeff()):
+        assert abs(each.params[0] - ols.params[1]) < 0.3 * ols.bse[1]
+        assert each.bse[0] == pytest.approx(ols.bse[1], rel=0.1)

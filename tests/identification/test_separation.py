@@ -162,7 +162,7 @@ def test_free_columns_of_a_wide_design_lose_their_tests_only_if_the_fit_ran_off(
     for steepness, expected in [(1, {}), (100, dict.fromkeys([7, 9], Cause.SEPARATES))]:
         none = np.arange(0)
         found = coefficient_reasons(
-            evidence, free=np.array([7, 9]), predictor=steepness * index, explained=none, apart=none
+            evidence, free=np.array([7, 9]), predictor=steepness * index, explained=none
         )
         assert {column: reason.cause for column, reason in found.items()} == expected
 

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiparsim._typing import FloatArray, IntArray
-from semiparsim.fitting.fit import Diagnostics, Fit, columns_apart
+from semiparsim._typing import FloatArray
+from semiparsim.fitting.fit import Diagnostics, Fit
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
-from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.long.newton import converge
 from semiparsim.fitting.long.source import InMemory, Source
 from semiparsim.fitting.long.summed import SummedLocal
@@ -31,9 +29,8 @@ _LONE = 0.5  # a row or cluster with less leverage in every direction hides no n
 
 @dataclass(frozen=True, kw_only=True)
 class LongFit(Fit):
-    """It has also made the checks for which other fits go through the rows again."""
+    """It has also made the check for which other fits go through the rows again."""
 
-    apart: IntArray  # see `columns_apart`
     may_rest_on_one: bool  # whether some row or cluster may decide an estimate alone
 
 
@@ -129,8 +126,8 @@ def assemble(sample: Sample, found: Converged, source: Source) -> tuple[LongFit,
     )
     change = (sums["size"] / base.nobs) ** -power if loss.family.link == "log" else 1.0
     optimum = Optimum(whole, base.columns, base.index.shape, tuple(change * each for each in base.levels))
-    checks = {"apart": _apart(sample, local), "may_rest_on_one": leverage > _LONE}
-    return LongFit(columns, estimate, mean, inside, 1.0, diagnostics, None, **checks), optimum  # type: ignore[arg-type]
+    fit = LongFit(columns, estimate, mean, inside, 1.0, diagnostics, None, may_rest_on_one=leverage > _LONE)
+    return fit, optimum
 
 
 def _centered(local: SummedLocal) -> tuple[MeanFunction, float]:
@@ -153,19 +150,3 @@ def _centered(local: SummedLocal) -> tuple[MeanFunction, float]:
         mean, center=mean.center + moves, spline=spline, offset_center=point.offset_center + offset
     )
     return moved, inside
-
-
-def _apart(sample: Sample, local: SummedLocal) -> IntArray:
-    """`columns_apart` of the optimum, on the sample."""
-    problem, base = sample.problem, local.base
-    linear, *others = problem.constant()
-    terms = (linear.moved(local.point.outside), *others)
-    terms = problem.with_index(
-        terms, base.columns, base.coefficients, link=base.index.link, shape=base.index.shape
-    )
-    few = Linearization(problem, terms, base.levels)
-    return columns_apart(
-        RowState.of(
-            LocalFit(few, few, sample.recoding, sample.settings.workers), sample.inputs, sample.settings, None
-        )
-    )
