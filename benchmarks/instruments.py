@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -193,6 +193,9 @@ WRONG = [
 LONG_ROWS = 20_000
 
 
+_truth = cache(Design.truth)
+
+
 def replicate(design: Design, seed: np.random.SeedSequence) -> dict:
     data = design.population(design.rows, np.random.default_rng(seed))
     with warnings.catch_warnings(action="ignore"):
@@ -239,6 +242,36 @@ def coverage(
     return pd.DataFrame(found)
 
 
+def pvalues(design: Design, seed: np.random.SeedSequence) -> list[float]:
+    rng = np.random.default_rng(seed)
+    data = design.population(design.rows, rng)
+    with warnings.catch_warnings(action="ignore"):
+        results = design.model(data).fit(**design.options)
+        parts = data[NAMES].to_numpy() * COEFFICIENTS
+        own = parts[:, 0] * (design.kind == "discrete")
+        data["y"] = LINKS[design.link](parts.sum(axis=1) - own) + own + rng.normal(size=len(data))
+        exogenous = design.model(data).fit(**design.options)
+    tests = (
+        results.anderson_rubin(_truth(design)[0][0]),
+        results.test_overidentification(),
+        exogenous.test_exogeneity(),
+    )
+    return [test.pvalue for test in tests]
+
+
+def sizes(replications: int, seed: int, jobs: int) -> pd.DataFrame:
+    designs = {
+        "curved": replace(DESIGNS["curved"], instruments=3),
+        "F = 5, curved": DESIGNS["F = 5, curved, 3 instruments"],
+        "dummy, curved": replace(DESIGNS["dummy, curved"], instruments=3),
+    }
+    seeds, found = np.random.SeedSequence(seed).spawn(replications), []
+    for name, design in designs.items():
+        runs = Workers(jobs).map(pvalues, design, seeds, label=name, prefer="processes")
+        found.append([name, *(np.array(runs) < 0.05).mean(axis=0)])
+    return pd.DataFrame(found, columns=["design", "Anderson-Rubin", "overidentification", "exogeneity"])
+
+
 def cost() -> pd.DataFrame:
     def seconds(call: Callable[[], object], repeats: int) -> float:
         times = []
@@ -251,7 +284,7 @@ def cost() -> pd.DataFrame:
     def fit(design: Design, data: pd.DataFrame, plain: bool) -> None:
         design.model(data, plain=plain).fit(**design.options, n_jobs=1)
 
-    found, sizes = [], [(1000, 0), (100_000, 10), (300, 400)]
+    found, shapes = [], [(1000, 0), (100_000, 10), (300, 400)]
     for name in [
         "curved",
         "curved, error outside the link",
@@ -261,7 +294,7 @@ def cost() -> pd.DataFrame:
         "selection, normal, linear",
     ]:
         row: dict = {"design": name}
-        for rows, controls in sizes:
+        for rows, controls in shapes:
             design = replace(DESIGNS[name], rows=rows, controls=controls)
             data = design.population(rows, np.random.default_rng(0))
             with warnings.catch_warnings(action="ignore"):
@@ -275,7 +308,7 @@ def cost() -> pd.DataFrame:
 
 def main() -> None:
     parser = make_parser(__doc__, replications=250)
-    parser.add_argument("--only", choices=["coverage", "long", "cost"])
+    parser.add_argument("--only", choices=["coverage", "long", "tests", "cost"])
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS), metavar="NAME")
     args = parser.parse_args()
     if args.only in (None, "coverage"):
@@ -293,6 +326,9 @@ def main() -> None:
         table["design"] = table["design"].str.replace("100 clusters", "clusters")
         note = f"The same with {LONG_ROWS:,} rows and {count} replications."
         write_table(table.iloc[:, [0, 5, 6, 7, 8]], args.out, "instruments-long", note=note)
+    if args.only in (None, "tests"):
+        note = f"How often each test rejects a true hypothesis at 5%, with 3 instruments; {args.replications} replications."
+        write_table(sizes(args.replications, args.seed, args.jobs), args.out, "instruments-tests", note=note)
     if args.only in (None, "cost"):
         note = "The processor time from formula to results, over that of the same model with no first stage."
         write_table(cost(), args.out, "instruments-cost", note=note, digits=1)
