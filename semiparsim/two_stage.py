@@ -87,8 +87,14 @@ def _fit(
         mean = found.refined.local.mean
         wider, found = second(richer, (mean.coefficients * ~mean.linear)[: len(wider.names)], found)
     fit = found.finished(resampling)
-    tests = StageTests(cast(StagedState, fit.state), stages.endogenous)
-    return wider, fit, StageRecord(records, instruments, None if stages.is_selection else tests.strength())
+    if stages.is_selection:
+        return wider, fit, StageRecord(records, instruments, None)
+    strength = StageTests(cast(StagedState, fit.state), stages.endogenous).strength()
+    return (
+        wider,
+        fit,
+        StageRecord(records, instruments, strength.chosen(len(instruments), len(stages.instruments))),
+    )
 
 
 def _first_stages(

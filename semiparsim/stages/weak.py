@@ -1,6 +1,6 @@
 """Tests and intervals that stay valid when instruments are weak."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -24,6 +24,10 @@ class Strength:
     def is_weak(self) -> bool:
         """Whether intervals must allow for it."""
         return bool((self.effective < STRONG).any())
+
+    def chosen(self, count: int, among: int) -> "Strength":
+        """Less the F that the best `count` of `among` useless instruments would have by chance."""
+        return replace(self, effective=np.maximum(self.effective - 2 * np.log(among / count), 0))
 
     def bends(self, estimate: Estimate, coefficients: Estimate) -> FloatArray:
         """Rows (a, b), such that t errors from an estimate, its variance is ``1 + 2 a t + b t^2`` as large.

@@ -147,6 +147,11 @@ def test_many_instruments_are_selected(make):
     assert_allclose(results.params, fit("added ~ x + [d ~ z + z2]", data).params, atol=results.bse.min())
 
 
+def test_the_best_of_many_useless_instruments_is_still_useless(make):
+    data, names = noise(make(400), "q", 150)
+    assert np.isinf(fit(f"added ~ x + [d ~ {names}]", data).conf_int().loc["d"]).all()
+
+
 @pytest.mark.parametrize("formula", ["added ~ x + {} + [d ~ z]", "stepped ~ x + x2 + {} + [t ~ z]"])
 def test_more_controls_than_rows(make, formula):
     data, names = noise(make(300), "c", 400)
