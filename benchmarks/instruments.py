@@ -327,7 +327,10 @@ def main() -> None:
         note = f"The same with {LONG_ROWS:,} rows and {count} replications."
         write_table(table.iloc[:, [0, 5, 6, 7, 8]], args.out, "instruments-long", note=note)
     if args.only in (None, "tests"):
-        note = f"How often each test rejects a true hypothesis at 5%, with 3 instruments; {args.replications} replications."
+        note = (
+            "How often each test rejects a true hypothesis at 5%, with 3 instruments; "
+            f"{args.replications} replications."
+        )
         write_table(sizes(args.replications, args.seed, args.jobs), args.out, "instruments-tests", note=note)
     if args.only in (None, "cost"):
         note = "The processor time from formula to results, over that of the same model with no first stage."
