@@ -1,28 +1,40 @@
 """The search for an ordered outcome, whose thresholds move with the predictor."""
 
 from dataclasses import replace
+from typing import cast
+
+import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.inputs import Inputs, Settings
+from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.refined import Refined
+from semiparsim.fitting.shrinkage import shrink
 from semiparsim.fitting.smoothing import refine_smoothly
-from semiparsim.fitting.thresholds import Thresholds, settled
+from semiparsim.fitting.solver import solve
+from semiparsim.fitting.thresholds import settled
 from semiparsim.losses.ordered import Ordered
 
-_SEARCHES = 4
+_WIDEST_GAP = 4.0  # a search starts from a flat predictor, which has no information between wider thresholds
 
 
 def refine_any(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:
-    """`refine_smoothly`. Any thresholds are fitted to what it finds, and it searches again with those."""
+    """`refine_smoothly`. For an ordered outcome it runs again with better thresholds, which then settle."""
     if not isinstance(inputs.family, Ordered):
         return refine_smoothly(inputs, pilot, settings)
     is_exact = settings.link_df == 2
-    tolerance = 1e-12 if is_exact else 0.01
     family = replace(Ordered.of(inputs.endog, inputs.weights, inputs.family.link), is_observed=is_exact)
-    wider, found = refine_smoothly(replace(inputs, family=family), pilot, settings)
-    for _ in range(_SEARCHES - 1):
-        if Thresholds.of(found.local.base).gain < 10 * tolerance:
-            break
-        better = settled(found.local.base, tolerance).problem.loss.family
-        wider, found = refine_smoothly(replace(inputs, family=better), pilot, settings)
-    return wider, found
+    found = refine_smoothly(replace(inputs, family=family), pilot, settings)[1]
+    cuts = np.array(_family(settled(found.local.base, tolerance=1)).thresholds)
+    family = replace(family, thresholds=tuple((cuts / max(1, np.diff(cuts).max() / _WIDEST_GAP)).tolist()))
+    inputs, (local, predicting, start) = refine_smoothly(replace(inputs, family=family), pilot, settings)
+    fit = settled(local.base, tolerance=1)
+    fit = settled(solve(fit.problem, fit.terms, tolerance=1), 1e-12 if is_exact else 0.01)
+    predicting = fit if predicting is local.base else shrink(fit)
+    local = LocalFit.of(fit, local.recoding, settings.workers, sparse=settings.assumes_sparsity(inputs))
+    return replace(inputs, family=_family(fit)), Refined(local, predicting, start)
+
+
+def _family(fit: Linearization) -> Ordered:
+    return cast(Ordered, fit.problem.loss.family)

@@ -13,6 +13,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import LocalFit
 from semiparsim.fitting.refined import Refined, refine
 from semiparsim.fitting.regression import jacobian
+from semiparsim.fitting.solver import has_converged
 from semiparsim.terms.curves import CURVE_KNOTS, Curve, Margin, Smooth, curves_of
 
 _MOST_TERMS = 12  # pairs to add; twice as many columns may get a curve without showing one
@@ -61,7 +62,7 @@ def _grown(inputs: Inputs, best: Refined, pilot: FloatArray, settings: Settings)
             )
             # Shrinkage improves a selected fit, which the comparison does not see.
             errors = 0 if best.predicting is best.local.base else 1
-            if is_better(trial.local.base, best.local.base, 0, errors):
+            if has_converged(trial.local.base) and is_better(trial.local.base, best.local.base, 0, errors):
                 inputs, best = wider, trial
     return inputs, best
 

@@ -77,10 +77,17 @@ def refit(
 
 
 def descend(fit: Linearization, step: FloatArray) -> Terms | None:
-    """The terms after the longest part of `step` that lowers the penalised loss."""
+    """The terms after the longest part of `step` that lowers the penalised loss.
+
+    After a penalty's level has jumped, nearly any step lowers that sum. So the loss alone may not rise much
+    more than the linearisation expects.
+    """
+    penalty, slack = fit.penalty(0 * step), len(step) * fit.dispersion
     now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
     for size in 0.4 ** np.arange(6):
-        moved = fit.moved(size * step)
-        if fit.objective(moved, size * step) < now + 1e-12 * abs(now):
+        part = size * step
+        moved, expected = fit.moved(part), float(part @ (fit.gram @ part - 2 * fit.score))
+        unearned = penalty - fit.penalty(part) - 2 * max(expected, 0) - slack
+        if fit.objective(moved, part) + max(unearned, 0) < now + 1e-12 * abs(now):
             return moved
     return None

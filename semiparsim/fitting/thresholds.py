@@ -6,6 +6,7 @@ the hat matrix, the step in all parameters moves them by ``S^-1 (A'(1 - H) e + s
 information less ``A'HA``. That is block elimination of the joint Newton system.
 """
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -13,11 +14,13 @@ import numpy as np
 from scipy import linalg, sparse
 
 from semiparsim._typing import FloatArray
+from semiparsim.exceptions import SeparationError
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.solver import STEPS, descend
+from semiparsim.fitting.solver import STEPS
 from semiparsim.inference.influence import Influence
 from semiparsim.losses.loss import Loss
 from semiparsim.losses.ordered import OrderedLoss
+from semiparsim.terms.term import profiled, total
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Thresholds:
         left = fit.projector.project(np.array(columns, order="F"))
         left -= fit.hat_root @ (fit.hat_root.T @ left)
         free = linalg.null_space(np.ones((1, len(own))))
-        inverse = free @ np.linalg.inv(free.T @ (own + columns.T @ left) @ free) @ free.T
+        inverse = free @ np.linalg.pinv(free.T @ (own + columns.T @ left) @ free) @ free.T
         score = fit.remainders @ columns + scores.sum(axis=0)
         if (
             fit.problem.covariance.kind == "nonrobust"
@@ -70,19 +73,38 @@ class Thresholds:
 def settled(fit: Linearization, tolerance: float) -> Linearization:
     """`fit`, after Newton's steps in its thresholds and its terms together. Knots and penalties are held."""
     for _ in range(STEPS):
-        thresholds, loss = Thresholds.of(fit), cast(OrderedLoss, fit.problem.loss)
-        if thresholds.gain < tolerance:
+        loss = fit.problem.loss
+        if (loss.rows(fit.predictor) / loss.weights).sum() < 2 * np.log(2):  # so no row can be misplaced
+            raise SeparationError(
+                "Perfect separation: the regressors put every row in its own level of the ordered outcome, "
+                "so the coefficients have no finite values. Drop any that the outcome was made from."
+            )
+        thresholds = Thresholds.of(fit)
+        if (
+            thresholds.gain + fit.allowed_step[1] < tolerance
+            or (moved := _descended(fit, thresholds)) is None
+        ):
             break
-        # No gap may shrink by more than half, so the thresholds keep their order.
-        step = thresholds.step / max(
-            1, np.max(-2 * np.diff(thresholds.step) / np.diff(loss.family.thresholds))
-        )
-        problem = replace(fit.problem, loss=replace(loss, family=loss.family.moved(step)))
-        terms = tuple(_under(problem.loss, term) for term in fit.terms)
-        fit = Linearization(problem, terms, fit.levels)
-        terms = descend(fit, fit.allowed_step[0]) or terms
-        fit = Linearization(problem, tuple(term.adapted(is_settled=True) for term in terms), fit.levels)
+        fit = moved
     return fit
+
+
+def _descended(fit: Linearization, thresholds: Thresholds) -> Linearization | None:
+    """The fit after the longest part of the joint step that lowers the penalised loss."""
+    loss = cast(OrderedLoss, fit.problem.loss)
+    shifted = copy.copy(fit)
+    shifted.gradient = fit.gradient - thresholds.columns @ thresholds.step @ fit.design
+    step = shifted.bounded_step(fit.factor)[0]
+    now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
+    for size in 0.4 ** np.arange(6):
+        tried = replace(loss, family=loss.family.moved(size * thresholds.step))
+        if np.diff(tried.family.thresholds).min() <= 0:
+            continue
+        terms = profiled(tuple(_under(tried, term) for term in fit.moved(size * step)))
+        if tried.rows(total(terms)).sum() + fit.penalty(size * step) < now + 1e-12 * abs(now):
+            terms = tuple(term.adapted(is_settled=True) for term in terms)
+            return Linearization(replace(fit.problem, loss=tried), terms, fit.levels)
+    return None
 
 
 def _under(loss: Loss, term: Any) -> Any:

@@ -116,6 +116,8 @@ def test_an_unused_level_changes_nothing(data):
 
 
 def test_refusals(data):
+    with pytest.raises(ValueError, match="Perfect separation"):
+        fit(data.assign(x3=data.health.cat.codes + 0.1 * data.x1), right="x3 + x2")
     with pytest.raises(ValueError, match="logit or probit"):
         fit(data, family=sm.families.Poisson())
     with pytest.raises(ValueError, match="ordered categorical"):
