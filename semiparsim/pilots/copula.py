@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 # The default candidates, as shares of the level that would leave no coefficient.
 _LEVEL_SHARES = np.append(np.geomspace(0.75, 0.02, 15), 0)
+# With more rows, the folds take the correlation of all. It is most of the work, and never sees the outcome.
+_SHARING_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -168,19 +170,26 @@ class CopulaScore:
         bandwidths = self._bandwidths(sample.exog.shape[1], columns)
         coarse = has_heavy_ties(np.sort(sample.exog.T[columns], axis=1))
 
-        def fit(rows: BoolArray) -> tuple[Score, FloatArray]:
+        def fit(rows: BoolArray, correlation: FloatArray | None = None) -> tuple[Score, FloatArray]:
             used = np.ptp(x[rows], axis=0) > 0  # a fold may leave a column constant
             widths = None if bandwidths is None else bandwidths[used]
             score = estimate_score(
-                x[rows][:, used], weights[rows], self.trim, self.precision_lam, widths, coarse[used]
+                x[rows][:, used],
+                weights[rows],
+                self.trim,
+                self.precision_lam,
+                widths,
+                coarse[used],
+                correlation=None if correlation is None else correlation[used][:, used],
             )
             derivative = np.zeros(len(columns))
             derivative[used] = score.derivative_terms(y[rows], weights[rows]).sum(axis=0)
             return score, derivative
 
         score, derivative = fit(np.ones(len(y), dtype=bool))
+        shared = score.correlation if len(y) > _SHARING_ROWS else None
         folds = [
-            Fold(rows, fit(~rows)[1] if np.ptp(x[~rows], axis=0).any() else 0 * derivative)
+            Fold(rows, fit(~rows, shared)[1] if np.ptp(x[~rows], axis=0).any() else 0 * derivative)
             for rows in self._held_out(sample)
         ]
         path, first_stage = self._paths(

@@ -45,6 +45,7 @@ def estimate_score(
     coarse: BoolArray | None = None,
     *,
     rough: bool = False,
+    correlation: FloatArray | None = None,
 ) -> Score:
     """Liu and Tao's equation (2.1) on columns that are not constant.
 
@@ -54,6 +55,7 @@ def estimate_score(
     `lam` and `bandwidths`, in standard deviations, default to the paper's. `coarse` marks the columns
     that had heavy ties before an adjustment hid them. A `rough` score needs no compiled kernel: it
     takes rule-of-thumb bandwidths, the correlation of normal scores, and a ridge in place of CLIME.
+    The copula's `correlation` is estimated unless it is given.
     """
     n, q = x.shape
     standard, _, scale = standardize(x, weights)
@@ -76,9 +78,9 @@ def estimate_score(
 
     normal = by_row(special.ndtri(levels))
     # Counts of pairs take no weights; the normal scores estimate the same matrix.
-    if not rough and np.ptp(weights) < _ROUNDING * weights.max():
+    if correlation is None and not rough and np.ptp(weights) < _ROUNDING * weights.max():
         correlation = np.sin(np.pi / 2 * kendall_matrix(standard))
-    else:
+    elif correlation is None:
         unit = unit_columns(normal, weights)
         correlation = unit.T @ unit
     lam = np.sqrt(np.log(q) / n) if lam is None else lam

@@ -97,6 +97,10 @@ def solve_clime(
     if solver == "homotopy":
         solutions, multipliers, bounds = follow_columns(square, lam)
         unsolved = ~_is_optimal(square, solutions, multipliers, bounds)
+        if unsolved.any():
+            for j in np.flatnonzero(unsolved & np.isfinite(bounds)):
+                _solve_basis(square, int(j), bounds[j], solutions[j], multipliers[j])
+            unsolved = ~_is_optimal(square, solutions, multipliers, bounds)
     else:
         solutions, bounds, unsolved = np.empty((p, p)), np.empty(p), np.ones(p, dtype=bool)
     for j in np.flatnonzero(unsolved):
@@ -104,6 +108,17 @@ def solve_clime(
     bounds[bounds < lam + _TOLERANCE] = lam
     inverse = solutions.T / unit
     return ClimeSolution(_nearer_zero(inverse) if symmetrize else inverse, bounds)
+
+
+def _solve_basis(
+    matrix: FloatArray, own: int, bound: float, solution: FloatArray, multiplier: FloatArray
+) -> None:
+    """Solve a path's last basis afresh, in place. Collinear columns make its updates drift."""
+    support, tight = np.flatnonzero(solution), np.flatnonzero(multiplier)
+    if len(support) and len(tight):
+        block, target = matrix[np.ix_(tight, support)], (tight == own) - bound * np.sign(multiplier[tight])
+        multiplier[tight] = np.linalg.lstsq(block.T, np.sign(solution[support]), rcond=1e-15)[0]
+        solution[support] = np.linalg.lstsq(block, target, rcond=1e-15)[0]
 
 
 def _nearer_zero(inverse: FloatArray) -> FloatArray:

@@ -20,6 +20,8 @@ MAX_DISTANCES = 100_000**2
 MAX_WEIGHTED_DISTANCES = 10_000**3
 # A score whose quadrature checks add up to more than this is redone with a kernel at every row.
 TOLERANCE = 1e-6
+# Under the quadrature rule, a row with this share of the weight beside the heaviest row's is left out.
+_FAINT = 1e-13
 _SWEEP_BYTES_PER_ROW = 8 * 12 * LANES
 _DENSE_BATCH = 256
 _PIECE_CELLS = 2**17
@@ -203,6 +205,8 @@ def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) 
         return plain_covariances(x, x[-1], cell.weights[ascending])[..., None]
     order, place = np.argsort(x), np.argsort(ascending)
     batches = cell.batches(LANES)
+    if cell.checks.size and np.diff(x[-1]).all():  # where y is tied, far rows may hold all that varies
+        batches = ((at, w * (w > _FAINT * (1 - w.max(axis=1, keepdims=True)))) for at, w in batches)
     parts = [local_covariances(x, order, w[:, ascending], place[anchors]) for anchors, w in batches]
     return np.concatenate(parts, axis=-1)
 

@@ -8,7 +8,7 @@ from semiparsim import SingleIndexModel
 from semiparsim.pilots import CopulaScore
 from semiparsim.pilots.copula_score import estimate_score
 from semiparsim.simulate import Design
-from semiparsim.stats import clime, ruppert_sheather_wand, sheather_jones
+from semiparsim.stats import clime, kendall_matrix, ruppert_sheather_wand, sheather_jones
 
 DESIGN = Design.from_name("II-ar-five-12")
 
@@ -141,3 +141,15 @@ def test_plot_shows_every_coefficient_and_the_risk(draw):
     assert len(figure.axes[0].lines) == 12 + 1
     np.testing.assert_array_equal(figure.axes[1].lines[0].get_ydata(), details.path.risk)
     pyplot.close(figure)
+
+
+def test_the_folds_of_long_data_share_one_correlation(rng, monkeypatch):
+    x = rng.normal(size=(31_000, 4)) + rng.normal(size=(31_000, 1))
+    model, calls = SingleIndexModel(np.tanh(x[:, 0] - x[:, 1]) + rng.normal(size=len(x)), x), []
+    monkeypatch.setattr(
+        "semiparsim.pilots.copula_score.kendall_matrix", lambda x: calls.append(1) or kendall_matrix(x)
+    )
+    shared = model.fit_pilot().details.path
+    assert len(calls) == 1
+    monkeypatch.setattr("semiparsim.pilots.copula._SHARING_ROWS", np.inf)
+    assert shared.risk == pytest.approx(model.fit_pilot().details.path.risk, rel=1e-3)

@@ -108,3 +108,12 @@ def test_a_wrong_column_is_caught_and_solved_again(factor, find, rng, monkeypatc
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         clime(*arguments)
+
+
+def test_nearly_collinear_columns_need_no_linear_program(rng, monkeypatch):
+    x = np.cumsum(np.cumsum(rng.normal(size=(200, 40)), axis=1), axis=1) + 300 * rng.normal(size=(200, 1))
+    matrix = np.sin(np.pi / 2 * kendall_matrix(x))
+    assert not module._is_optimal(matrix, *module.follow_columns(matrix, 0.15)).all()
+    expected = [np.abs(module._solve_as_program(matrix, j, 0.15)[0]).sum() for j in range(0, 40, 8)]
+    monkeypatch.delattr(module, "_solve_as_program")
+    assert np.abs(clime(matrix, 0.15, symmetrize=False)).sum(axis=0)[::8] == pytest.approx(expected, rel=1e-4)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from semiparsim.stats.distance_conditioning import Conditioning
 from semiparsim.stats.distance_quadrature import gauss_rule
+from semiparsim.stats.distance_scores import DistanceScorer, Variable
 
 
 @pytest.mark.parametrize("clumped", [False, True])
@@ -21,3 +23,13 @@ def test_the_checks_expose_a_jump(rng):
     for edge in np.linspace(0.5, 9.5, 40):
         error = abs((rule.nodes > edge) @ rule.mass - np.mean(points > edge))
         assert error <= 10 * np.abs((rule.nodes > edge) @ rule.checks).sum()
+
+
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_leaving_out_faint_rows_keeps_the_scores(rng, is_tied):
+    z, noise, weights = rng.standard_t(4, size=1500), rng.normal(size=1500), np.ones(1500)
+    x = np.column_stack([rng.standard_cauchy(1500), noise + z, np.maximum(z, 0)])
+    y = Variable.of(np.maximum(z, 0)[:, None] if is_tied else (z * noise)[:, None])
+    given = Conditioning.on(z[:, None], weights)
+    quick, exact = (DistanceScorer(y, weights, given, exact=each).columns(x) for each in (False, True))
+    assert quick == pytest.approx(exact, abs=1e-6)
