@@ -146,7 +146,9 @@ def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray, inflation: floa
     sizes, vectors = np.linalg.eigh(design @ design.T if is_wide else design.T @ design)
     sizes, vectors = sizes[sizes > 1e-12 * sizes[-1]], vectors[:, sizes > 1e-12 * sizes[-1]]
     vectors = vectors if is_wide else design @ vectors / np.sqrt(sizes)
-    kept = sizes / (sizes + np.geomspace(sizes[0], 100 * sizes[-1], 40)[:, None])
+    # Rows on a flat stretch of the link give sizes near zero, and so light a penalty would interpolate.
+    lightest = max(sizes[0], sizes.mean() / 1000)
+    kept = sizes / (sizes + np.geomspace(lightest, 100 * sizes[-1], 40)[:, None])
     own = np.einsum("ij,ij->i", basis, basis) + fit.root**2 / (fit.root @ fit.root) + fit.projector.leverage
     left_out = (target - (kept * (target @ vectors)) @ vectors.T) / np.maximum(
         1 - own - kept @ (vectors**2).T, 1e-6

@@ -92,7 +92,7 @@ class Covariance:
             noise = self._root(Influence(influence.responses, influence.loadings), deviations)
             return _compressed(np.vstack([noise, self._root(influence, 0 * deviations)]))
         if len(self.groups) < 2:
-            return self._root(influence, self._corrected(residuals))
+            return self._root(influence, self.corrected(residuals))
         first, second = self.groups
         cells = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
         ways = (
@@ -177,7 +177,7 @@ class Covariance:
         root = reduce(add, (_times(piece, part[1]) for piece, part in zip(pieces, parts, strict=False)))
         return _compressed(root) if len(root) > 2 * root.shape[1] else root
 
-    def _corrected(self, residuals: Residuals) -> FloatArray:
+    def corrected(self, residuals: Residuals) -> FloatArray:
         """Residuals enlarged to make up for what the fit has absorbed: times ``(I - H) ** -power``.
 
         A power of 1 is the jackknife, which overstates a variance by one over one less the mean leverage

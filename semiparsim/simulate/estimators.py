@@ -1,6 +1,7 @@
 """What an estimator hands to the Monte Carlo runner, and the estimators that come with it."""
 
 from collections.abc import Callable, Sequence
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +87,8 @@ class SingleIndex:
         self.columns, self.effects, self.options = columns, effects, options
 
     def __call__(self, data: Draw) -> Answer:
-        from semiparsim.model import SingleIndexModel
+        from semiparsim.exceptions import ExtrapolationWarning
+from semiparsim.model import SingleIndexModel
 
         p = data.exog.shape[1]
         used: Any = slice(None) if self.columns is None else list(self.columns)
@@ -96,9 +98,14 @@ class SingleIndex:
         positions, direction = np.arange(p)[used], np.zeros(p)
         direction[positions] = np.nan_to_num(results.sparse_params)
         reported = positions[list(options.get("targets", range(len(positions))))].tolist()
+
+        def predict(exog: FloatArray) -> FloatArray:
+            with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):  # the design's own rows
+                return results.predict(exog[:, used])
+
         return Answer(
             direction,
-            lambda exog: results.predict(exog[:, used]),
+            predict,
             Intervals.of(results, reported),
             options["normalize"],
             Intervals.of(results.get_margeff(), reported) if self.effects else None,

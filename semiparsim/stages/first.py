@@ -130,4 +130,4 @@ def responses(influence: Influence) -> FloatArray:
 
 def enlarged(local: LocalFit) -> FloatArray:
     """A fit's residuals with the small-sample correction of its covariance."""
-    return local.base.problem.covariance._corrected(local.residuals)
+    return local.base.problem.covariance.corrected(local.residuals)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from semiparsim import SingleIndexModel
-from semiparsim.exceptions import ConvergenceWarning, IdentificationWarning
+from semiparsim.exceptions import ConvergenceWarning
 from semiparsim.fitting import solver
 
 
@@ -121,8 +121,8 @@ def test_errors_under_pure_noise_stay_near_those_of_ols(rng):
         assert SingleIndexModel(x[:, 0], x[:, 1:]).fit(select=False).bse.max() < 4 / np.sqrt(150)
 
 
-def test_a_gap_that_the_link_can_absorb_has_no_test(rng):
+def test_a_gap_in_the_index_keeps_its_effect(rng):
     x = np.column_stack([rng.uniform(-1, 1, (400, 2)), rng.integers(2, size=400)])
     y = np.tanh(2 * x[:, 0] + x[:, 1]) + 20 * x[:, 2] + 0.2 * rng.normal(size=400)
-    with pytest.warns(IdentificationWarning):
-        assert np.isnan(SingleIndexModel(y, x).fit().bse).tolist() == [False, False, True]
+    effects = SingleIndexModel(y, x).fit().get_margeff()
+    assert abs(effects.params[2] - 20) < 3 * effects.bse[2] < 0.3

@@ -1,9 +1,12 @@
 """The fit that predicts after selection, against least squares on the selected columns."""
 
+import zlib
+
 import numpy as np
 import pytest
 
 from semiparsim import SingleIndexModel
+from semiparsim.simulate import Design
 
 
 def loss_ratio(rng, leading, n, p, draws):
@@ -39,3 +42,9 @@ def test_clustered_noise_is_not_fitted(rng):
         results = model.fit(select=True, targets=[0], cov_type="cluster", cov_kwds={"groups": groups})
         losses.append(np.sum(results.sparse_params[1:] ** 2))
     assert np.mean(losses) < 0.6
+
+
+def test_rows_on_a_flat_stretch_do_not_make_the_ridge_interpolate():
+    name = "kink-ar-five-300-n200"
+    data = Design.from_name(name).draw(np.random.default_rng([0, zlib.crc32(name.encode()), 78]))
+    assert SingleIndexModel(data.endog, data.exog).fit(targets=[0]).rsquared > 0.3
