@@ -49,7 +49,9 @@ class Sampled:
 
 def sampled(frame: Any, formula: str, namespace: Mapping[str, Any], options: build.Options) -> Sampled:
     """Two passes over `frame`, and one more if it has rare levels or values."""
-    drawn = reduced(frame, partial(_draw, LONG_ROWS), partial(_first_drawn, LONG_ROWS))
+    # Only a partition with several times its share of the rows is sampled less densely than the others.
+    each = min(LONG_ROWS, max(LONG_ROWS // 10, 8 * LONG_ROWS // frame.npartitions))
+    drawn = reduced(frame, partial(_draw, each), partial(_first_drawn, LONG_ROWS))
     rows = _joined([drawn.rows, drawn.extremes])
     for _ in range(SAMPLING_ROUNDS):
         recipe, data = Recipe.first_build(formula, rows, namespace, None, options)
