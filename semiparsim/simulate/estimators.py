@@ -1,13 +1,14 @@
 """What an estimator hands to the Monte Carlo runner, and the estimators that come with it."""
 
-from collections.abc import Callable, Sequence
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from semiparsim._typing import FloatArray
+from semiparsim.exceptions import ExtrapolationWarning
 from semiparsim.pilots.lasso import Lasso
 from semiparsim.sample import Sample
 from semiparsim.simulate.design import Draw
@@ -87,8 +88,7 @@ class SingleIndex:
         self.columns, self.effects, self.options = columns, effects, options
 
     def __call__(self, data: Draw) -> Answer:
-        from semiparsim.exceptions import ExtrapolationWarning
-from semiparsim.model import SingleIndexModel
+        from semiparsim.model import SingleIndexModel
 
         p = data.exog.shape[1]
         used: Any = slice(None) if self.columns is None else list(self.columns)
@@ -100,7 +100,7 @@ from semiparsim.model import SingleIndexModel
         reported = positions[list(options.get("targets", range(len(positions))))].tolist()
 
         def predict(exog: FloatArray) -> FloatArray:
-            with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):  # the design's own rows
+            with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
                 return results.predict(exog[:, used])
 
         return Answer(
