@@ -2,9 +2,11 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.comparison import run_study
@@ -59,6 +61,17 @@ def one_step_from_refined(data: Draw) -> Answer:
     )
 
 
+def trimming_factor(design: Design) -> float:
+    """The design's outcome scale over that of liu-tao, which trims no rows."""
+    data, truth = replace(design, n=1_000_000, p=10).draw(0), design.truth
+    return np.linalg.norm(truth.outcome) * (data.exog @ truth.unit[:10]).std() / data.mean.std()
+
+
+def one_step_on_outcome_scale(start: Fixed, factor: float, data: Draw) -> Answer:
+    results = SingleIndexModel(data.endog, data.exog).fit(method="liu-tao", pilot=start, normalize="outcome")
+    return Answer(results.sparse_params, coefficients=Intervals(factor * results.conf_int(), results.pvalues))
+
+
 def diagnose_one_step(options: Namespace) -> None:
     tables, one_step = {}, partial(SingleIndex, method="liu-tao")
     for link, covariates in (("I", "normal"), ("II", "ar")):
@@ -69,7 +82,7 @@ def diagnose_one_step(options: Namespace) -> None:
                 "copula": one_step(),
                 "default fit": one_step_from_refined,
                 "truth": one_step(pilot=truth),
-                "truth, outcome scale": one_step(pilot=truth, normalize="outcome"),
+                "truth, outcome scale": partial(one_step_on_outcome_scale, truth, trimming_factor(design)),
             }
             found = means(design, starts, options)
             tables[f"{link}-{covariates}", n, p] = {
