@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from semiparsim._typing import FloatArray
+from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.smoothing import leading
 from semiparsim.fitting.solver import fit_straight
 from semiparsim.fitting.state import RowState
@@ -24,7 +26,12 @@ def linearity_test(state: RowState) -> TestResult:
     straight = fit_straight(base.problem, base.columns)
     u = (base if base.index.shape.monotone is False else straight).index.u
     knots = np.unique(weighted_quantiles(u, state.inputs.weights, _KNOTS))
-    curves = Spline.through(knots, 0 * knots).basis(u) if len(knots) > 2 else np.zeros((len(u), 0))
+    curves, drift = straight.design[:, :0], None
+    if len(knots) > 2:
+        spline = Spline.through(knots, 0 * knots)
+        curves = spline.basis(u)
+        if u is straight.index.u and not base.problem.loss.is_binary:  # its Pearson residuals are even
+            drift = _own_covariances(straight) @ spline.basis(u, 1)
     null = "the link is linear" if family.is_linear else f"the {family.link} link needs no curve"
     return score_test(
         null,
@@ -33,7 +40,19 @@ def linearity_test(state: RowState) -> TestResult:
         straight.residuals,
         state.inputs.covariance,
         straight.projector,
+        drift,
     )
+
+
+def _own_covariances(fit: Linearization) -> FloatArray:
+    """The covariance of each row's fitted index with its own residual.
+
+    If the index responds to the residuals by R Q', for a hat matrix Q Q' and variances V, it is the diagonal
+    of ``R Q' V (1 - Q Q')``. It vanishes if V is even, and otherwise grows with the columns.
+    """
+    variances, hat = (fit.remainders / (1 - fit.leverage)) ** 2, fit.hat_root
+    responses = (fit.index.x * fit.root[:, None]) @ fit.factor[fit.places(fit.columns)]
+    return np.einsum("ij,ij->i", responses, hat * variances[:, None] - hat @ ((hat.T * variances) @ hat))
 
 
 def specification_test(state: RowState) -> TestResult:

@@ -39,23 +39,29 @@ def score_test(
     residuals: FloatArray,
     covariance: Covariance,
     projector: Projector = Projector(),  # noqa: B008 (it has no state)
+    drift: FloatArray | None = None,
 ) -> TestResult:
     """Test that `terms` are orthogonal to the residuals, given the columns already `fitted`.
 
-    Those and the residuals are already free of the fixed effects that `projector` takes out.
+    Those and the residuals are already free of the fixed effects that `projector` takes out. Terms that
+    depend on the outcome have a score whose mean is not zero, but `drift`.
     """
     before = np.einsum("ij,ij->j", terms, terms)
     terms = projector.project(terms)
-    terms = terms[:, np.einsum("ij,ij->j", terms, terms) > 1e-9 * before]
+    kept = np.einsum("ij,ij->j", terms, terms) > 1e-9 * before
     fitted = orthonormal(fitted)
-    terms = orthonormal(terms[:, np.isfinite(partial_out(fitted, terms))])
+    kept &= np.isfinite(partial_out(fitted, terms))
+    given, terms = terms[:, kept], orthonormal(terms[:, kept])
     if terms.shape[1] == 0:
         return TestResult(np.nan, np.nan, np.nan, null, "the fit leaves no alternative to test against")
     residuals = residuals - fitted @ (residuals @ fitted)
+    score = residuals @ terms
+    if drift is not None:
+        score -= np.linalg.lstsq(given.T @ terms, drift[kept], rcond=1e-8)[0]
     clusterings = [replace(covariance, groups=(codes,)) for codes in covariance.groups]
     outcomes = [
         _quadratic_form(
-            residuals @ terms,
+            score,
             one.pool(
                 terms
                 * (one.restored(residuals, fitted) / np.sqrt(1 - one.crossing(projector.parts)))[:, None]

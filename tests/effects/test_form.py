@@ -1,8 +1,10 @@
 """The tests of the model's form keep their size, and find what they look for."""
 
 import numpy as np
+import pytest
 
 from semiparsim import SingleIndexModel
+from semiparsim.simulate import Design
 
 
 def test_a_line_is_rarely_rejected(rng):
@@ -27,3 +29,10 @@ def test_a_second_index_is_found_among_many_columns(rng):
     x = rng.normal(size=(500, 60))
     y = x[:, 40] + x[:, 50] + 0.5 * (x[:, 40] - x[:, 50]) ** 2 + 0.5 * rng.normal(size=500)
     assert SingleIndexModel(y, x).fit().test_specification().pvalue < 1e-3
+
+
+@pytest.mark.parametrize("name", ["linear-skew-five-100-hetero", "linear-ar-five-40-binary"])
+def test_linearity_keeps_its_size_when_many_columns_are_all_fitted(name, rng):
+    draws = (Design.from_name(name).draw(rng) for _ in range(80))
+    fits = (SingleIndexModel(each.endog, each.exog).fit(link_df=2, pilot="lasso") for each in draws)
+    assert np.mean([each.test_linearity().pvalue < 0.05 for each in fits]) < 0.18
