@@ -33,10 +33,16 @@ def with_all_curves(inputs: Inputs, pilot: FloatArray, settings: Settings) -> In
     inputs = inputs.with_curves(curves_of(settings.smooths, inputs.exog))
     if not settings.chooses_smooths:
         return inputs
-    few = inputs.reweighted(
-        inputs.weights * np.isin(np.arange(len(inputs.endog)), inputs.some_rows(_CHOICE_ROWS))
-    )
+    few = choice_rows(inputs)
     return inputs.with_curves(_chosen(few, pilot, settings)[0].curves[len(inputs.curves) :])
+
+
+def choice_rows(inputs: Inputs) -> Inputs:
+    """The rows on which terms are chosen: a sample of long data, since each candidate takes many columns."""
+    if len(inputs.endog) <= 2 * _CHOICE_ROWS:
+        return inputs
+    rows = inputs.some_rows(_CHOICE_ROWS)
+    return inputs.reweighted(inputs.weights * np.isin(np.arange(len(inputs.endog)), rows))
 
 
 def _chosen(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:

@@ -1,6 +1,7 @@
 """Smooth terms in the user's words: their table, their picture, and those that a test asks for."""
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from semiparsim.data import ModelData
 from semiparsim.effects.smooth import FittedTerm, fitted_terms
-from semiparsim.fitting.smoothing import curve_candidates, leading, pair_candidates, promising
+from semiparsim.fitting.refined import refine
+from semiparsim.fitting.smoothing import choice_rows, curve_candidates, leading, pair_candidates, promising
 from semiparsim.fitting.state import RowState
 from semiparsim.inference.distribution import intervals
 from semiparsim.reporting.plots import plain_label
@@ -83,7 +85,11 @@ def _draw(ax: "Axes", fitted: FittedTerm, state: RowState, names: list[str], alp
 
 def blamed_terms(state: RowState, data: ModelData) -> tuple[str, ...]:
     """Terms for the formula that explain the residuals, best first."""
-    inputs, fit, names = state.inputs, state.local.wider, data.names
+    inputs, local, names = choice_rows(state.inputs), state.local, data.names
+    if inputs is not state.inputs:  # a rare column may separate in a sample
+        inputs = replace(inputs, may_separate=not inputs.family.is_linear)
+        local = refine(inputs, local.mean.coefficients * ~inputs.linear, state.settings).local
+    fit = local.wider
     is_few = inputs.usable[: inputs.width].sum() <= _BLAMED
     columns = (
         np.flatnonzero(inputs.usable[: inputs.width]) if is_few else leading(state.local, inputs, _BLAMED)

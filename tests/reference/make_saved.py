@@ -1,7 +1,7 @@
 """Write saved results that every later release must open, with what they must give.
 
 Run it once for each format, with the release that introduces the format: ``python make_saved.py FILE``.
-Release 0.1.0 wrote format1-cases.xz; format 2 goes to format2-cases.xz. Afterwards, a failing test
+Release 0.1.0 wrote format1-cases.xz, and 0.2.0 format2-cases.xz. Afterwards, a failing test
 means that loading must be mended.
 """
 
@@ -65,6 +65,27 @@ def make_fits():
     gaps = data.assign(z=data.z.mask(data.year == 4))
     yield "subset", *formula("y ~ x * g + z", rows=gaps, subset=data.firm > 101, fit={"normalize": "x"})
     yield "lag", formula("y ~ x + z * v.shift(1)")[0], data[used]
+
+    poisson, extra = sm.families.Poisson(), np.random.default_rng(2).normal(size=N)
+    yield "panel", *formula("y ~ x + z | firm + g", "firm", "year", fit=clusters("firm"))
+    yield "short panel", *formula("event ~ x + z | firm", "firm")
+    yield "rate", *formula("visits ~ x + z + offset(v / 9)", "w", family=poisson, exposure="w")
+    yield "DK", *formula("y ~ x + z", "year", fit={"cov_type": "DK", "cov_kwds": {"time": "year"}})
+    yield "bootstrap", *formula("y ~ x + z", fit={"cov_type": "bootstrap", "cov_kwds": {"reps": 5}})
+    yield "smooth", *formula("y ~ s(x, by=g) + s(z) + poly(v, 2)", linear="s(z)")
+    yield "chosen", *formula("turning ~ x + z + v", smooth=True)
+    rows = data.assign(q=data.x + extra, t=1 * (data.x + extra > 0), weak=data.x + 3 * extra)
+    yield "instrument", *formula("y ~ z + g + [x ~ q]", "q", rows=rows)
+    yield "weak instrument", *formula("y ~ z + g + [x ~ weak]", "weak", rows=rows)
+    yield "discrete instrumented", *formula("y ~ z + v + [t ~ q]", "q", "t", rows=rows)
+    yield (
+        "selection",
+        *formula("y ~ x + z", "t", rows=rows.assign(t=1 * (data.v + extra > -0.5)), observed="t ~ v + z"),
+    )
+    yield (
+        "ordered",
+        *formula("rank ~ x + z + g", rows=data.assign(rank=pd.qcut(data.straight, 3, list("lmh")))),
+    )
 
     matrix = np.column_stack([np.ones(N), data[["x", "z", "v"]]])
     arrays = SingleIndexModel(data.y.to_numpy(), matrix)

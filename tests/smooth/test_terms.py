@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from semiparsim import SingleIndexModel
 from semiparsim.exceptions import ExtrapolationWarning
+from semiparsim.fitting import smoothing
 
 
 @pytest.fixture
@@ -148,6 +149,13 @@ def test_a_rejection_names_terms_that_mend_it(data):
     assert "s(z, b)" in str(test)
     mended = fit(f"y ~ x + z + a + b + {' + '.join(test.terms)}", data).test_specification()
     assert mended.pvalue > 0.01
+
+
+def test_long_data_are_blamed_on_a_sample(data, monkeypatch):
+    monkeypatch.setattr(smoothing, "_CHOICE_ROWS", 300)
+    results = fit("y ~ s(x) + z + a + b", data.assign(y=data.x + data.a + data.z * data.b + data.noise))
+    assert len(smoothing.choice_rows(results._record.fit.state.inputs).endog) == 300
+    assert results.test_specification().terms[0] == "s(z, b)"
 
 
 def test_far_rows_warn_and_do_not_explode(data):
