@@ -98,7 +98,9 @@ def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callabl
     base = found.local.base
     if problem.shape.df is not None or base.link_df <= _STIFF_DF:
         return found
-    discrete = base.columns[[_is_lumpy(inputs.exog[:, j]) for j in base.columns]]
+    discrete = base.columns[base.index.discrete]
+    if base.index.shape.monotone is False:  # under a rising link, a count's steps may just be uneven
+        discrete = base.columns[[_is_lumpy(inputs.exog[:, j]) for j in base.columns]]
     if 0 < len(discrete) < len(base.columns):
         groups = orthonormal(inputs.exog[:, discrete] - recoding.center[discrete])
 
