@@ -1,11 +1,13 @@
 """The caller's functions and constants that a formula uses."""
 
 import builtins
+import dis
 import io
 import pickle
 import sys
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from semiparsim.formula.poly import poly
 
 SUMMARY_SIZE = 100  # the most values that pass for constants, such as percentiles, and not for rows
 _PLUMBING_SIZE = 30
+_PYTHON = f"python {sys.version_info.major}-{sys.version_info.minor}".encode()
 _DEFAULTS = {"np": np, "pd": pd, "poly": poly} | {
     name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__
 }
@@ -77,6 +80,26 @@ def _most_entries(part: Any) -> int:
     return 0 if isinstance(part, tuple | dict) and size <= _PLUMBING_SIZE else size
 
 
+class _Unpickler(pickle.Unpickler):
+    """Refuses the bytecode of another Python, which would crash this one."""
+
+    def __init__(self, packed: bytes) -> None:
+        super().__init__(io.BytesIO(packed))
+        self._python = packed.rpartition(b".")[2]  # 0.1.0 did not record it
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if (module.partition(".")[0], name) == ("cloudpickle", "_builtin_type"):
+            return lambda kind: self._code if kind == "CodeType" else found(kind)
+        return found
+
+    def _code(self, *parts: Any) -> CodeType:
+        opcodes = next(part for part in parts if isinstance(part, bytes))[::2]
+        if self._python not in (_PYTHON, b"") or dis.opmap["RESUME"] not in opcodes:
+            raise ValueError("it was saved under another version of Python. Open the file with that one.")
+        return CodeType(*parts)
+
+
 class Environment:
     """Names and their values, which pickle even if they are modules, lambdas or local functions.
 
@@ -92,7 +115,7 @@ class Environment:
         """The entries by name."""
         if isinstance(self._values, bytes):
             try:
-                self._values = dict(pickle.loads(self._values))
+                self._values = dict(_Unpickler(self._values).load())
             except Exception as error:
                 raise ValueError(
                     f"The formula uses a function that cannot be restored here: {error}"
@@ -103,7 +126,9 @@ class Environment:
         """What the constructor takes to restore the entries. Modules are saved by name."""
         import cloudpickle
 
-        return self._values if isinstance(self._values, bytes) else cloudpickle.dumps(self._values)
+        if isinstance(self._values, bytes):
+            return self._values
+        return cloudpickle.dumps(self._values) + _PYTHON  # pickle ignores what follows its final dot
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Environment, (self.packed(),)

@@ -3,6 +3,7 @@
 import lzma
 import pickle
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
+from semiparsim.formula import environment
 from semiparsim.identification.reasons import Cause
 
 CASES = {
@@ -27,6 +29,8 @@ def having(key):
 
 
 def opened(name):
+    if name.endswith(("function", "no rows")) and sys.version_info[:2] != (3, 11):
+        pytest.skip("the file holds a function in the bytecode of Python 3.11")
     return pickle.loads(CASES[name]["saved"])
 
 
@@ -134,3 +138,14 @@ def test_an_old_fit_opens_where_its_function_cannot():
     assert_same_table(fit, CASES["format1 function"]["table"])
     with pytest.raises(ValueError, match="cannot be restored"):
         fit.predict(new_rows("format1 function"))
+
+
+@pytest.mark.parametrize("name", ["format1 function", "format2 function"])
+def test_another_pythons_function_is_refused_and_the_table_opens(name, monkeypatch):
+    if name.startswith("format1"):  # only its bytecode tells
+        monkeypatch.setitem(environment.dis.opmap, "RESUME", 255)
+    monkeypatch.setattr(environment, "_PYTHON", b"python 4-0")
+    fit = pickle.loads(CASES[name]["saved"])
+    assert_same_table(fit, CASES[name]["table"])
+    with pytest.raises(ValueError, match="another version of Python"):
+        fit.predict(new_rows(name))
