@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic, parts_of
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats.absorption import Projector
-from semiparsim.terms.index import straight_link
+from semiparsim.terms.index import Index, straight_link
 from semiparsim.terms.term import Terms, profiled, total
 
 
@@ -84,8 +85,8 @@ class Linearization(Quadratic):
         return float(rows(total(profiled(flat))).sum() - rows(self.predictor).sum())
 
     def objective(self, terms: Terms, step: FloatArray) -> float:
-        """The penalised loss of `terms`, which are `step` away."""
-        return float(self.problem.loss.rows(total(terms)).sum() + self.penalty(step))
+        """The penalised loss of `terms`, which are `step` away. Their index knows the loss."""
+        return float(cast(Index, terms[-1]).loss.rows(total(terms)).sum() + self.penalty(step))
 
     def bend(self) -> FloatArray:
         """Gauss-Newton's matrix less the exact Hessian of half the loss.

@@ -159,13 +159,15 @@ class Quadratic(ABC):
             tuple(term.moved(step[part]) for term, part in zip(self.terms, self.parts, strict=True))
         )
 
-    def bounded_step(self, factor: FloatArray) -> tuple[FloatArray, float]:
+    def bounded_step(
+        self, factor: FloatArray, gradient: FloatArray | None = None
+    ) -> tuple[FloatArray, float]:
         """The best step within the terms' bounds, for a Hessian with this `factor`; and its gain.
 
         The bounds' multipliers solve the dual problem, which is non-negative least squares (Lawson and
         Hanson 1974, chapter 23).
         """
-        whitened = self.gradient @ factor
+        whitened = (self.gradient if gradient is None else gradient) @ factor
         for term, part in zip(self.terms, self.parts, strict=True):
             if (bounds := term.bounds) is not None:
                 rows = bounds[0] @ factor[part]

@@ -1,5 +1,6 @@
 """The one solver: penalised Newton steps in the parameters of all terms."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from semiparsim.terms.index import Shape, straight_link
 from semiparsim.terms.term import Terms
 
 STEPS = 40
+SIZES = 0.4 ** np.arange(6)  # the parts of a step that are tried
 
 
 def solve(problem: Problem, terms: Terms, tolerance: float, steps: int = STEPS) -> Linearization:
@@ -76,17 +78,19 @@ def refit(
     return solve(fit.problem, fit.problem.with_index(fit.terms, columns, **changes), tolerance, steps)
 
 
-def descend(fit: Linearization, step: FloatArray) -> Terms | None:
+def descend(
+    fit: Linearization, step: FloatArray, along: Callable[[Terms, float], Terms] = lambda terms, _: terms
+) -> Terms | None:
     """The terms after the longest part of `step` that lowers the penalised loss.
 
     After a penalty's level has jumped, nearly any step lowers that sum. So the loss alone may not rise much
-    more than the linearisation expects.
+    more than the linearisation expects. If the loss has parameters too, `along` moves them by the same part.
     """
     penalty, slack = fit.penalty(0 * step), len(step) * fit.dispersion
     now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
-    for size in 0.4 ** np.arange(6):
+    for size in SIZES:
         part = size * step
-        moved, expected = fit.moved(part), float(part @ (fit.gram @ part - 2 * fit.score))
+        moved, expected = along(fit.moved(part), size), float(part @ (fit.gram @ part - 2 * fit.score))
         unearned = penalty - fit.penalty(part) - 2 * max(expected, 0) - slack
         if fit.objective(moved, part) + max(unearned, 0) < now + 1e-12 * abs(now):
             return moved

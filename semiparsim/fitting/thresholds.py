@@ -6,8 +6,8 @@ the hat matrix, the step in all parameters moves them by ``S^-1 (A'(1 - H) e + s
 information less ``A'HA``. That is block elimination of the joint Newton system.
 """
 
-import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -16,11 +16,11 @@ from scipy import linalg, sparse
 from semiparsim._typing import FloatArray
 from semiparsim.exceptions import SeparationError
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.solver import STEPS
+from semiparsim.fitting.solver import SIZES, STEPS, descend
 from semiparsim.inference.influence import Influence
-from semiparsim.losses.loss import Loss
 from semiparsim.losses.ordered import OrderedLoss
-from semiparsim.terms.term import profiled, total
+from semiparsim.terms.index import Index
+from semiparsim.terms.term import Terms, profiled
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,16 @@ class Thresholds:
     @classmethod
     def of(cls, fit: Linearization) -> Self:
         """Those of `fit`, whose loss must be ordered."""
-        curvature = cast(OrderedLoss, fit.problem.loss).curvature(fit.predictor)
-        columns, beside = -curvature.row_sums / fit.root[:, None], np.diag(curvature.beside.sum(axis=0), 1)
-        own = np.diag(curvature.diagonal.sum(axis=0)) + beside + beside.T - columns.T @ columns
-        scores = curvature.scores - columns * fit.residuals[:, None]
+        scores, columns, own = cast(OrderedLoss, fit.problem.loss).curvature(fit.predictor)
+        columns /= -fit.root[:, None]
+        own -= columns.T @ columns
+        scores -= columns * fit.residuals[:, None]
         left = fit.projector.project(np.array(columns, order="F"))
-        left -= fit.hat_root @ (fit.hat_root.T @ left)
+        left -= fit.design @ (fit.factor @ (fit.factor.T @ (fit.design.T @ left)))
         free = linalg.null_space(np.ones((1, len(own))))
         inverse = free @ np.linalg.pinv(free.T @ (own + columns.T @ left) @ free) @ free.T
         score = fit.remainders @ columns + scores.sum(axis=0)
-        if (
-            fit.problem.covariance.kind == "nonrobust"
-        ):  # give the scores the covariance that the model implies
+        if fit.problem.covariance.kind == "nonrobust":  # the scores get the model's covariance
             seen, implied = (linalg.cholesky(free.T @ each @ free) for each in (scores.T @ scores, own))
             scores = scores @ free @ linalg.solve_triangular(seen, implied) @ free.T
         return cls(columns, left @ inverse, scores @ inverse, inverse @ score, float(score @ inverse @ score))
@@ -73,39 +71,27 @@ class Thresholds:
 def settled(fit: Linearization, tolerance: float) -> Linearization:
     """`fit`, after Newton's steps in its thresholds and its terms together. Knots and penalties are held."""
     for _ in range(STEPS):
-        loss = fit.problem.loss
+        loss = cast(OrderedLoss, fit.problem.loss)
         if (loss.rows(fit.predictor) / loss.weights).sum() < 2 * np.log(2):  # so no row can be misplaced
             raise SeparationError(
                 "Perfect separation: the regressors put every row in its own level of the ordered outcome, "
                 "so the coefficients have no finite values. Drop any that the outcome was made from."
             )
         thresholds = Thresholds.of(fit)
-        if (
-            thresholds.gain + fit.allowed_step[1] < tolerance
-            or (moved := _descended(fit, thresholds)) is None
-        ):
+        if thresholds.gain + fit.allowed_step[1] < tolerance:
             break
-        fit = moved
+        own, gradient = thresholds.step, fit.gradient - thresholds.columns @ thresholds.step @ fit.design
+        step = fit.bounded_step(fit.factor, gradient)[0]
+        sizes = (size for size in SIZES if np.diff(loss.family.moved(size * own).thresholds).min() > 0)
+        size = next(sizes, 0.0)  # which keeps the thresholds in order
+        if not size or (terms := descend(fit, size * step, partial(_under, loss, size * own))) is None:
+            break
+        problem = replace(fit.problem, loss=cast(Index, terms[-1]).loss)
+        fit = Linearization(problem, tuple(term.adapted(is_settled=True) for term in terms), fit.levels)
     return fit
 
 
-def _descended(fit: Linearization, thresholds: Thresholds) -> Linearization | None:
-    """The fit after the longest part of the joint step that lowers the penalised loss."""
-    loss = cast(OrderedLoss, fit.problem.loss)
-    shifted = copy.copy(fit)
-    shifted.gradient = fit.gradient - thresholds.columns @ thresholds.step @ fit.design
-    step = shifted.bounded_step(fit.factor)[0]
-    now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
-    for size in 0.4 ** np.arange(6):
-        tried = replace(loss, family=loss.family.moved(size * thresholds.step))
-        if np.diff(tried.family.thresholds).min() <= 0:
-            continue
-        terms = profiled(tuple(_under(tried, term) for term in fit.moved(size * step)))
-        if tried.rows(total(terms)).sum() + fit.penalty(size * step) < now + 1e-12 * abs(now):
-            terms = tuple(term.adapted(is_settled=True) for term in terms)
-            return Linearization(replace(fit.problem, loss=tried), terms, fit.levels)
-    return None
-
-
-def _under(loss: Loss, term: Any) -> Any:
-    return replace(term, loss=loss) if hasattr(term, "loss") else term
+def _under(loss: OrderedLoss, step: FloatArray, terms: Any, size: float) -> Terms:
+    """`terms`, under the loss whose thresholds have taken this part of their `step`."""
+    loss = replace(loss, family=loss.family.moved(size * step))
+    return profiled(tuple(replace(term, loss=loss) if hasattr(term, "loss") else term for term in terms))

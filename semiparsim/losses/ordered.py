@@ -3,11 +3,13 @@
 The K categories are coded evenly from 0 to 1, so the outcome has the bounds of a Binomial one.
 """
 
+import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
+from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
@@ -70,8 +72,23 @@ class Ordered(Family):
         return np.pad(slope, [(0, 0), (1, 1)]), np.pad(-np.sign(gaps) * curvature, [(0, 0), (1, 1)])
 
     def information(self, predictor: FloatArray) -> FloatArray:
-        predictor = self.bounded(predictor)
-        return (np.diff(self.densities(predictor)[0]) ** 2 / (self.chances(predictor) + _TINY)).sum(axis=1)
+        ones = np.ones(len(predictor))
+        return self.scored(predictor, np.zeros(len(ones), np.intp), ones, is_observed=False)[1][:, 0]
+
+    def scored(
+        self,
+        predictor: FloatArray,
+        codes: IntArray,
+        weights: FloatArray,
+        *,
+        is_observed: bool,
+        width: int = 1,
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """`OrderedLoss.curvature`. With a `width` of 1 its two first parts are summed over the thresholds."""
+        rows, own = np.empty((2, width, len(codes))), np.zeros((len(self.thresholds) + 2,) * 2)
+        given = np.array(self.thresholds), self.bounded(predictor), codes, np.array(weights)
+        _score(self.link == "logit", is_observed, *given, rows, own)
+        return rows[0].T, rows[1].T, own[1:-1, 1:-1]
 
     def misfit(self, y: FloatArray, predictor: FloatArray) -> FloatArray:
         """Minus twice each row's log likelihood."""
@@ -79,19 +96,6 @@ class Ordered(Family):
         return -2 * np.log(
             np.maximum(self.between(predictor - cuts[codes], predictor - cuts[codes + 1]), _TINY)
         )
-
-
-class Curvature(NamedTuple):
-    """Each row's weighted score in the thresholds, and its information matrix, which has three diagonals."""
-
-    scores: FloatArray
-    diagonal: FloatArray
-    beside: FloatArray
-
-    @property
-    def row_sums(self) -> FloatArray:
-        """Minus the information between each threshold and the predictor, which moves against them all."""
-        return self.diagonal + np.pad(self.beside, [(0, 0), (1, 0)]) + np.pad(self.beside, [(0, 0), (0, 1)])
 
 
 @dataclass(frozen=True)
@@ -112,26 +116,76 @@ class OrderedLoss(Loss):
         return self.weights * self.family.misfit(self.y, self.family.bounded(predictor))
 
     def working(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
-        curvature = self.curvature(predictor)
-        root = np.sqrt(np.maximum(curvature.row_sums.sum(axis=1), _TINY))
-        return root, -curvature.scores.sum(axis=1) / root
+        scores, information, _ = self.curvature(predictor, 1)
+        root = np.sqrt(np.maximum(information[:, 0], _TINY))
+        return root, -scores[:, 0] / root
 
     def surprise(self, predictor: FloatArray) -> None:
         return None
 
-    def curvature(self, predictor: FloatArray) -> Curvature:
-        """A category with probability p has the scores ``F' / p`` above it and ``-F' / p`` below it."""
-        family, weights = self.family, self.weights[:, None]
-        predictor = family.bounded(predictor)
-        chances, (slopes, bends) = family.chances(predictor) + _TINY, family.densities(predictor)
-        seen = weights * (family.codes(self.y)[:, None] == np.arange(chances.shape[1]))
-        below, above = slopes[:, :-1] / chances, slopes[:, 1:] / chances
-        masses = seen if family.is_observed else weights * chances
-        diagonal = (masses * above * above)[:, :-1] + (masses * below * below)[:, 1:]
-        if family.is_observed:
-            diagonal -= bends[:, 1:-1] * np.diff(seen / chances)
-        scores = (seen * above)[:, :-1] - (seen * below)[:, 1:]
-        return Curvature(scores, diagonal, -(masses * below * above)[:, 1:-1])
+    def curvature(self, predictor: FloatArray, width: int = 0) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The rows' scores in the thresholds, the row sums of each one's information, and the sum of those.
+
+        The predictor moves against all thresholds, so a row sum is minus its information with one of them.
+        """
+        family, width = self.family, width or len(self.family.thresholds)
+        codes = family.codes(self.y)
+        return family.scored(predictor, codes, self.weights, is_observed=family.is_observed, width=width)
+
+
+@jit
+def _score(
+    is_logit: bool,
+    is_observed: bool,
+    thresholds: FloatArray,
+    predictor: FloatArray,
+    codes: IntArray,
+    weights: FloatArray,
+    rows: FloatArray,
+    own: FloatArray,
+) -> None:
+    """A category with probability p has the scores ``F' / p`` above it and ``-F' / p`` below it.
+
+    Only the smaller tail of F is computed, so that p is accurate far out.
+    """
+    count, is_wide = len(thresholds), rows.shape[1] > 1
+    tails, slopes, bends = np.zeros(count + 2), np.zeros(count + 2), np.zeros(count + 2)
+    scores, sums = np.zeros(count + 2), np.zeros(count + 2)
+    for i in range(len(predictor)):
+        middle = 0  # the category that holds the predictor
+        for k in range(1, count + 1):
+            gap = predictor[i] - thresholds[k - 1]
+            if is_logit:
+                odds = math.exp(-abs(gap))
+                tail = odds / (1 + odds)
+                slope, rate = tail * (1 - tail), math.copysign(1 - 2 * tail, gap)
+            else:
+                tail = math.erfc(abs(gap) / math.sqrt(2)) / 2
+                slope, rate = math.exp(-gap * gap / 2) / math.sqrt(2 * math.pi), gap
+            tails[k], slopes[k], bends[k] = -tail if gap > 0 else tail, slope, -rate * slope
+            middle += gap > 0
+        scores[0] = sums[0] = 0
+        for k in range(count + 1):
+            inverse = 1 / max(tails[k] - tails[k + 1] + (k == middle), _TINY)
+            below, above, seen = slopes[k] * inverse, slopes[k + 1] * inverse, weights[i] * (k == codes[i])
+            if is_observed:
+                low, high = seen * (below**2 - bends[k] * inverse), seen * (above**2 + bends[k + 1] * inverse)
+                across = seen * below * above
+            else:
+                low, high = weights[i] * below * slopes[k], weights[i] * above * slopes[k + 1]
+                across = weights[i] * below * slopes[k + 1]
+            scores[k], scores[k + 1] = scores[k] - seen * below, seen * above
+            sums[k], sums[k + 1] = sums[k] + low - across, high - across
+            if is_wide:
+                own[k, k] += low
+                own[k + 1, k + 1] += high
+                own[k, k + 1] = own[k + 1, k] = own[k, k + 1] - across
+        for k in range(count):
+            if is_wide or k == 0:
+                rows[0, k, i], rows[1, k, i] = scores[k + 1], sums[k + 1]
+            else:
+                rows[0, 0, i] += scores[k + 1]
+                rows[1, 0, i] += sums[k + 1]
 
 
 def loss_of(endog: FloatArray, weights: FloatArray, family: Family) -> Loss:
