@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from scipy import optimize
@@ -95,6 +96,16 @@ class Quadratic(ABC):
         return float(self.gradient @ self.step - self.allowed_step[1]) / self.dispersion
 
     @property
+    def turn_price(self) -> float:
+        """What a turn of the link must gain: the root of n, so that on long data small wiggles do not count."""
+        return float(np.sqrt(self.nobs))
+
+    @property
+    def wants_turn(self) -> bool:
+        """Whether the link may turn, and would gain that much on the fitted rows."""
+        return self.index.shape.monotone is None and self.cost_of_bounds > self.turn_price
+
+    @property
     def cost_of_return(self) -> float:
         """What it may cost to bring a term back within its bounds."""
         return 2 * max(self.allowed_step[1] - 2 * float(self.gradient @ self.allowed_step[0]), 0)
@@ -158,6 +169,14 @@ class Quadratic(ABC):
         return profiled(
             tuple(term.moved(step[part]) for term, part in zip(self.terms, self.parts, strict=True))
         )
+
+    def released(self) -> Self:
+        """The same fit, with a link that may turn."""
+        free = copy(self)
+        free.index = replace(self.index, shape=replace(self.index.shape, monotone=False))
+        free.terms = (*self.terms[:-1], free.index)
+        vars(free).pop("allowed_step", None)
+        return free
 
     def bounded_step(
         self, factor: FloatArray, gradient: FloatArray | None = None

@@ -12,7 +12,7 @@ from semiparsim.fitting.comparison import is_better
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.selection import SHORTLIST, beats, select, with_masked_column
-from semiparsim.fitting.solver import advance, fit_link, fit_straight, refit, solve
+from semiparsim.fitting.solver import advance, fit_link, fit_straight, resume, solve
 from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.lasso import LassoProblem
@@ -36,27 +36,25 @@ def search_all(problem: Problem, others: dict[str, FloatArray]) -> Found:
     if problem.shape.df == 2:
         return Found(fit_straight(problem, problem.inside, tolerance=1e-14), "linear")
     straight = fit_straight(problem, problem.inside, tolerance=1)
-    best = Found(
-        refit(
-            _with_best_turn(fit_link(straight, straight.coefficients, problem.shape, steps=0)),
-            problem.inside,
-            0.5,
-        ),
-        "linear",
-    )
+    start = fit_link(straight, straight.coefficients, problem.shape, steps=0)
+    best = Found(_on_all_columns(start), "linear")
     for name, direction in (
         others if problem.blocks else others | {"second-order": _second_order(problem)}
     ).items():
         start = fit_link(straight, direction, problem.shape, steps=0)
         if _is_promising(start, best.fit):
             # A search over all directions gains about 2 a column from noise alone.
-            candidate = refit(_with_best_turn(start), problem.inside, 0.5)
+            candidate = _on_all_columns(start)
             price = 2.0 * best.fit.index.unpenalized
             if candidate.index.shape.monotone is False and best.fit.index.shape.monotone is None:
-                price += _turn_price(candidate)
+                price += candidate.turn_price
             if is_better(candidate, best.fit, price):
                 best = Found(candidate, name)
     return best._replace(fit=_finished(best.fit))
+
+
+def _on_all_columns(start: Linearization) -> Linearization:
+    return resume(_with_best_turn(start), tolerance=0.5, columns=start.problem.inside)
 
 
 def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray]) -> Found:
@@ -72,9 +70,7 @@ def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray])
     terms = (linear.moved(cast(Linear, few.terms[0]).coefficients), *rest)
     terms = problem.with_index(terms, few.columns, few.coefficients, link=few.index.link, shape=shape)
     fit = solve(problem, terms, tolerance=0.01)
-    if shape.monotone is None and fit.cost_of_bounds > np.sqrt(len(fit.root)):
-        fit = refit(fit, fit.columns, tolerance=0.01, shape=replace(shape, monotone=False))
-    return Found(fit, start)
+    return Found(resume(fit.released(), tolerance=0.01) if fit.wants_turn else fit, start)
 
 
 def is_clear(fit: Linearization) -> bool:
@@ -104,7 +100,7 @@ def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
     for name, direction in _sparse_starts(straight, pilot):
         start = fit_link(straight, direction, problem.shape, steps=0)
         if best is None or _is_promising(start, best.fit):
-            candidate = select(refit(_with_best_turn(start), start.columns, tolerance=1, steps=1))
+            candidate = select(resume(_with_best_turn(start), tolerance=1, steps=1))
             if best is None or beats(candidate, best.fit):
                 best = Found(candidate, name)
     assert best is not None
@@ -138,7 +134,8 @@ def _is_promising(start: Linearization, best: Linearization) -> bool:
     if not start.index.u.any():
         return False
     is_near = best.index.u.any() and abs(np.corrcoef(start.index.u, best.index.u)[0, 1]) > 0.9
-    return bool(start.gain + start.gradient @ start.step > (1 if is_near else 0.3) * best.gain)
+    own, other = (fit.gain + fit.gradient @ fit.step for fit in (start, best))
+    return bool(own > (1 if is_near else 0.3) * other)
 
 
 def _with_best_turn(held: Linearization) -> Linearization:
@@ -146,30 +143,23 @@ def _with_best_turn(held: Linearization) -> Linearization:
 
     Were the direction free, dummies could run off until the index fell into islands under a wavy link.
     """
-    held = advance(held, _CLEAR_GAIN, steps=3)
-    if held.index.shape.monotone is None and held.cost_of_bounds > _CLEAR_GAIN:
-        free = refit(
-            held,
-            held.columns,
-            _CLEAR_GAIN,
-            steps=3,
-            shape=replace(held.index.shape, monotone=False),
-            is_held=True,
-        )
-        return free if is_better(free, held, _turn_price(held)) else held
+    held = _within_one_step(held)
+    if held.wants_turn and is_better(free := _within_one_step(held.released()), held, held.turn_price):
+        return free
     return held
 
 
-def _turn_price(fit: Linearization) -> float:
-    """The root of n, so that on long data the small wiggles of an approximation do not count."""
-    return float(np.sqrt(len(fit.root)))
+def _within_one_step(held: Linearization) -> Linearization:
+    """With the direction held, one step solves least squares from anywhere."""
+    return held if held.problem.loss.family.is_linear else advance(held, _CLEAR_GAIN, steps=3)
 
 
 def _finished(fit: Linearization) -> Linearization:
     """Converge, with a turn if that is now clearly better."""
-    if fit.cost_of_bounds > _CLEAR_GAIN and fit.index.shape.monotone is None:
-        fit = _with_best_turn(refit(fit, fit.columns, _CLEAR_GAIN, steps=0, is_held=True))
-    return refit(fit, fit.columns, tolerance=0.01)
+    if fit.wants_turn:
+        held = _with_best_turn(resume(fit, _CLEAR_GAIN, steps=0, is_held=True))
+        fit = held if held.index.shape.monotone is False else fit
+    return resume(fit, tolerance=0.01)
 
 
 def _on_ranks(problem: Problem) -> Problem:

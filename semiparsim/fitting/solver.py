@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import Quadratic
-from semiparsim.terms.index import Shape, straight_link
+from semiparsim.terms.index import Index, Shape, straight_link
 from semiparsim.terms.term import Terms
 
 STEPS = 40
@@ -76,6 +76,17 @@ def refit(
     """Go on from `fit` with the index on `columns`, and any other `changes` to it."""
     changes = {"coefficients": fit.coefficients, "is_held": False, **changes}
     return solve(fit.problem, fit.problem.with_index(fit.terms, columns, **changes), tolerance, steps)
+
+
+def resume(
+    fit: Linearization, tolerance: float, steps: int = STEPS, columns: IntArray | None = None, **changes: Any
+) -> Linearization:
+    """Take the step that `fit` has left, and go on with a free index on the same or on other `columns`."""
+    terms = descend(fit, fit.allowed_step[0]) or fit.terms
+    coefficients = np.bincount(fit.columns, cast(Index, terms[-1]).coefficients, fit.problem.x.shape[1])
+    changes = {"coefficients": coefficients, "is_held": False, **changes}
+    terms = fit.problem.with_index(terms, fit.columns if columns is None else columns, **changes)
+    return solve(fit.problem, terms, tolerance, steps)
 
 
 def descend(
