@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
@@ -21,7 +21,9 @@ _Finished = Generator[tuple[int, Any], None, None]
 
 _SECONDS_BEFORE_BAR = 2.0
 _SEND_ATTEMPTS = 3
+_PART_CELLS = 2**18  # of a matrix, which then stay in a core's own cache
 _inside_task = ContextVar("inside_task", default=False)
+_column_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("column_pool", default=None)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,20 @@ class Workers:
         with ThreadPoolExecutor(cores) as pool:
             yield from pool.map(function, tasks)
 
+    @contextmanager
+    def sharing_columns(self, shape: tuple[int, ...]) -> Iterator[None]:
+        """Give the cores to `over_columns` and not to BLAS, if a matrix of this `shape` is wide and large."""
+        n, p = shape
+        if p < n or n * p < 4 * _PART_CELLS or _inside_task.get() or (cores := self._cores()) < 2:
+            yield
+            return
+        with ThreadPoolExecutor(cores) as pool, _blas().limit(limits=1):
+            token = _column_pool.set(pool)
+            try:
+                yield
+            finally:
+                _column_pool.reset(token)
+
     def _start(self, job: Callable[[Any], Any], tasks: Sequence[Any], prefer: str) -> _Finished:
         if self.n_jobs != 1 and len(tasks) > 1:
             if not self.local and (client := _open_client()) is not None:
@@ -120,6 +136,24 @@ class Workers:
             yield from tqdm(finished, desc=label, total=total, initial=done, leave=bool(self.progress))
 
 
+def over_columns(
+    function: Callable[[slice], Result], shape: tuple[int, ...], least: int = 256
+) -> Iterator[Result]:
+    """`function` of each run of a matrix's columns, in order; on threads within `Workers.sharing_columns`."""
+    step = max(least, _PART_CELLS // max(shape[0], 1))
+    parts = [slice(first, first + step) for first in range(0, max(shape[1], 1), step)]
+    pool = _column_pool.get() if len(parts) > 1 else None
+    return map(function, parts) if pool is None else pool.map(function, parts)
+
+
+@cache
+def _blas() -> Any:
+    """Finding the libraries takes milliseconds. numpy's and scipy's are loaded with this package."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _run_task(function: Callable[[Shared, Task], Result], shared: Shared, task: Task) -> Result:
     token = _inside_task.set(True)
     try:
@@ -135,13 +169,12 @@ def _someone_is_watching() -> bool:
 def _on_cores(job: Callable[[Any], Any], tasks: Sequence[Any], cores: int, hint: dict[str, str]) -> _Finished:
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
-    from threadpoolctl import threadpool_limits
 
     # The "multiprocessing" backend can neither stream results nor send closures. Loky's processes do both.
     if not get_active_backend(**hint)[0].supports_return_generator:
         hint = {"backend": "loky"}
     # This limit is for threads; joblib itself limits BLAS in the processes that it starts.
-    with threadpool_limits(1, user_api="blas"):
+    with _blas().limit(limits=1):
         yield from enumerate(Parallel(cores, return_as="generator", **hint)(map(delayed(job), tasks)))
 
 

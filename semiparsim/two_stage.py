@@ -13,7 +13,6 @@ from semiparsim.exceptions import IdentificationWarning, listing
 from semiparsim.fitting.fit import Fit, fit_refined
 from semiparsim.fitting.inputs import Inputs, Settings
 from semiparsim.fitting.refined import refine
-from semiparsim.fitting.regression import additions
 from semiparsim.fitting.state import Resampling, RowState
 from semiparsim.identification.aliasing import find_span
 from semiparsim.inference.covariance import Covariance
@@ -145,7 +144,7 @@ def _selected(all_inputs: list[Inputs], settings: Settings, instruments: IntArra
         if len(chosen) <= place:
             others = np.setdiff1d(instruments, chosen)
             chosen = np.union1d(
-                chosen, others[[np.abs(additions(fit, fit.problem.x[:, others]).scores).argmax()]]
+                chosen, others[[np.abs(fit.additions_of(fit.problem.x[:, others]).scores).argmax()]]
             )
     return chosen
 

@@ -62,7 +62,7 @@ def test_ctrl_c_stops_long_work_within_seconds():
                 process.send_signal(signal.SIGINT)
                 sent = time.monotonic()
                 assert process.stdout.readline() == "stopped\n"
-                assert time.monotonic() - sent < 15
+                assert time.monotonic() - sent < 5
         finally:
             process.kill()
 

@@ -50,8 +50,9 @@ class Fit:
 
 def fit_refined(inputs: Inputs, pilot: FloatArray, settings: Settings, resampling: Resampling | None) -> Fit:
     """Refine the `pilot` direction, then debias the targets and the support."""
-    inputs, refined = refine_any(inputs, pilot, settings)
-    return finished(RowState.of(refined.local, inputs, settings, resampling), refined)
+    with settings.workers.sharing_columns(inputs.exog.shape):
+        inputs, refined = refine_any(inputs, pilot, settings)
+        return finished(RowState.of(refined.local, inputs, settings, resampling), refined)
 
 
 def finished(state: RowState, refined: Refined) -> Fit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -10,9 +10,19 @@ from semiparsim._typing import FloatArray
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic, parts_of
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.parallel import over_columns
 from semiparsim.stats.absorption import Projector
 from semiparsim.terms.index import Index, straight_link
 from semiparsim.terms.term import Terms, profiled, total
+
+
+class Additions(NamedTuple):
+    """What each of some columns would bring to a fit, if it were added to the index alone."""
+
+    scores: FloatArray  # its t statistic
+    errors: FloatArray  # of its coefficient; infinite if the fit explains the column
+    shares: FloatArray  # the part of its length that the fit leaves
+    overlaps: FloatArray  # its products with the columns of the hat matrix's root
 
 
 class Linearization(Quadratic):
@@ -83,6 +93,28 @@ class Linearization(Quadratic):
         )
         rows = self.problem.loss.rows
         return float(rows(total(profiled(flat))).sum() - rows(self.predictor).sum())
+
+    @cached_property
+    def additions(self) -> Additions:
+        """`additions_of` all the problem's columns."""
+        return self.additions_of(self.problem.x)
+
+    def additions_of(self, x: FloatArray) -> Additions:
+        """Score the columns `x`, without a temporary of their size."""
+        factors, projector = self.root * self.index.slope, self.projector
+        rows = np.vstack([self.remainders, self.hat_root.T]) * factors
+
+        def sums(part: slice) -> FloatArray:
+            return np.vstack([np.einsum("i,ij,ij->j", factors**2, x[:, part], x[:, part]), rows @ x[:, part]])
+
+        found = np.hstack(list(over_columns(sums, x.shape)))
+        whole, products, overlaps = found[0], found[1], found[2:]
+        left = whole - np.einsum("ij,ij->j", overlaps, overlaps) - projector.explained(x, factors)
+        left[left < 1e-9 * whole] = 0
+        with np.errstate(divide="ignore"):
+            errors = np.sqrt(self.dispersion / left)
+        scores = products * np.where(left > 0, errors, 0) / self.dispersion
+        return Additions(scores, errors, np.sqrt(left / np.maximum(whole, 1e-300)), overlaps)
 
     def objective(self, terms: Terms, step: FloatArray) -> float:
         """The penalised loss of `terms`, which are `step` away. Their index knows the loss."""

@@ -14,7 +14,6 @@ from semiparsim.fitting.inputs import MeanFunction
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.fitting.recoding import Recoding
-from semiparsim.fitting.regression import additions
 from semiparsim.fitting.thresholds import Thresholds
 from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import Estimate, Influence, Residuals
@@ -228,8 +227,8 @@ class LocalFit(Local[Linearization]):
         if not self.is_exact:
             parts = blocks(count, 4 * fit.problem.x.shape[1])
             tasks = [(loadings.T[part], on_columns[part], on_scale[part]) for part in parts]
-            shared = Balancer.of(fit, count), self._scale_gradient[1]
-            weights = np.vstack(self.workers.map(_balanced, shared, tasks, label="debiasing"))
+            balancer = Balancer.of(fit, self._scale_gradient[1], count)
+            weights = np.vstack(self.workers.map(Balancer.weights, balancer, tasks, label="debiasing"))
             steps += weights @ fit.remainders - fit.remainders @ fit.hat_root @ loadings
             influence = Influence(weights.T + direct if direct.size else weights.T)
         elif direct.size:
@@ -255,7 +254,7 @@ class LocalFit(Local[Linearization]):
         price of selection than noise would put there, and at least 1.
         """
         problem = self.base.problem
-        scores, errors, _ = additions(self.wider, problem.x)
+        scores, errors, *_ = self.wider.additions
         omitted = np.setdiff1d(problem.inside[np.isfinite(errors[problem.inside])], self.wider.columns)
         squares = scores[omitted] ** 2
         near = (
@@ -311,8 +310,3 @@ class LocalFit(Local[Linearization]):
     def thresholds(self) -> Thresholds | None:
         """Those of an ordered outcome."""
         return Thresholds.of(self.wider) if isinstance(self.wider.problem.loss, OrderedLoss) else None
-
-
-def _balanced(shared: tuple[Balancer, FloatArray], task: tuple[FloatArray, Any, FloatArray]) -> FloatArray:
-    (balancer, scale_gradient), (loadings, on_columns, on_scale) = shared, task
-    return balancer.weights(loadings, np.outer(on_scale, scale_gradient) + on_columns)

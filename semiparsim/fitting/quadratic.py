@@ -97,7 +97,7 @@ class Quadratic(ABC):
 
     @property
     def turn_price(self) -> float:
-        """What a turn of the link must gain: the root of n, so that on long data small wiggles do not count."""
+        """What a turn of the link must gain: the root of n, so that long data's wiggles do not count."""
         return float(np.sqrt(self.nobs))
 
     @property

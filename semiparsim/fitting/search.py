@@ -16,10 +16,10 @@ from semiparsim.fitting.solver import advance, fit_link, fit_straight, resume, s
 from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.lasso import LassoProblem
-from semiparsim.stats.second_order import second_order_direction
+from semiparsim.stats.projection import times
+from semiparsim.stats.second_order import MOST_COLUMNS, second_order_direction
 from semiparsim.terms.linear import Linear
 
-_START_SIZE = 12
 _HEAVY_KURTOSIS = 7
 _CLEAR_GAIN = 10  # times the noise's variance; a smaller gain is within two standard errors
 
@@ -96,22 +96,27 @@ def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
 
 def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
     straight = fit_straight(problem, problem.forced, tolerance=1)
-    best = None
-    for name, direction in _sparse_starts(straight, pilot):
+    (name, direction), *others = _sparse_starts(straight, pilot)
+    best = Found(_selected(fit_link(straight, direction, problem.shape, steps=0)), name)
+    for name, direction in others:
+        columns = np.flatnonzero(direction)
+        if _is_near(problem.take(columns) @ direction[columns], best.fit):  # selection has looked there
+            continue
         start = fit_link(straight, direction, problem.shape, steps=0)
-        if best is None or _is_promising(start, best.fit):
-            candidate = select(resume(_with_best_turn(start), tolerance=1, steps=1))
-            if best is None or beats(candidate, best.fit):
-                best = Found(candidate, name)
-    assert best is not None
+        if _is_promising(start, best.fit) and beats(candidate := _selected(start), best.fit):
+            best = Found(candidate, name)
     return best
+
+
+def _selected(start: Linearization) -> Linearization:
+    return select(resume(_with_best_turn(start), tolerance=1, steps=1))
 
 
 def _sparse_starts(straight: Linearization, pilot: FloatArray) -> Iterator[tuple[str, FloatArray]]:
     """The first columns of a lasso on the residuals of `straight`, and the largest of the other starts."""
     problem, n = straight.problem, len(straight.root)
-    size = min(_START_SIZE, max(2, n // 10))
-    strength = np.abs((straight.root * straight.residuals) @ problem.x)[problem.inside]
+    size = min(MOST_COLUMNS, max(2, n // 10))
+    strength = np.abs(times(straight.root * straight.residuals, problem.x))[problem.inside]
     shortlist = problem.inside[np.argsort(-strength)[: 4 * SHORTLIST]]
     lasso = LassoProblem(problem.x[:, shortlist] * straight.root[:, None])
     direction = straight.coefficients
@@ -131,11 +136,12 @@ def _second_order(problem: Problem) -> FloatArray:
 
 def _is_promising(start: Linearization, best: Linearization) -> bool:
     """Whether `start` fits better than `best`, or points somewhere new and explains a fair part as much."""
-    if not start.index.u.any():
-        return False
-    is_near = best.index.u.any() and abs(np.corrcoef(start.index.u, best.index.u)[0, 1]) > 0.9
     own, other = (fit.gain + fit.gradient @ fit.step for fit in (start, best))
-    return bool(own > (1 if is_near else 0.3) * other)
+    return bool(start.index.u.any() and own > (1 if _is_near(start.index.u, best) else 0.3) * other)
+
+
+def _is_near(u: FloatArray, fit: Linearization) -> bool:
+    return bool(abs(u @ fit.index.u) > 0.9 * np.linalg.norm(u) * np.linalg.norm(fit.index.u))
 
 
 def _with_best_turn(held: Linearization) -> Linearization:

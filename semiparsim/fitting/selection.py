@@ -6,9 +6,10 @@ from scipy import special
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.comparison import column_price, is_better
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.regression import additions, given_other_terms, jacobian, understatement
+from semiparsim.fitting.regression import given_other_terms, jacobian, understatement
 from semiparsim.fitting.solver import STEPS, refit
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.parallel import over_columns
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.projection import inverse_gram, partial_out
 
@@ -45,15 +46,12 @@ def with_masked_column(fit: Linearization) -> Linearization:
     Such rows land on a flat end of the link, and so seem to say that the column does nothing.
     """
     problem, x = fit.problem, fit.problem.x
-    wild = (
-        (np.maximum(x.max(axis=0), -x.min(axis=0)) > _OUTLIER)
-        & ~problem.discrete
-        & (problem.group_sizes == 1)
-    )
+    sizes = over_columns(lambda part: np.maximum(x[:, part].max(axis=0), -x[:, part].min(axis=0)), x.shape)
+    wild = (np.concatenate(list(sizes)) > _OUTLIER) & ~problem.discrete & (problem.group_sizes == 1)
     candidates = np.setdiff1d(problem.optional[wild[problem.optional]], fit.columns)
     if len(candidates) == 0:
         return fit
-    scores, errors, _ = additions(fit, x[:, candidates].clip(-_OUTLIER / 2, _OUTLIER / 2))
+    scores, errors, *_ = fit.additions_of(x[:, candidates].clip(-_OUTLIER / 2, _OUTLIER / 2))
     best = np.abs(scores).argmax()
     if scores[best] ** 2 < 0.7 * column_price(problem):
         return fit
@@ -73,7 +71,7 @@ def _propose(fit: Linearization) -> IntArray:
     problem, (n, p) = fit.problem, fit.problem.x.shape
     squares = np.zeros(p)
     others = np.setdiff1d(problem.optional, fit.columns)
-    squares[others] = additions(fit, problem.x).scores[others] ** 2
+    squares[others] = fit.additions.scores[others] ** 2
     sizes, threshold = problem.group_sizes, np.log(len(problem.inside))
     room = n // 4 - np.isin(fit.columns, problem.optional).sum()
 
@@ -95,7 +93,7 @@ def _propose(fit: Linearization) -> IntArray:
 def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]:
     """The columns and all coefficients left once each term passes the usual and the robust Wald test."""
     problem, n = fit.problem, len(fit.root)
-    design, residuals = given_other_terms(fit, columns)
+    design, residuals = given_other_terms(fit, problem.take(columns))
     target = residuals + design @ fit.coefficients[columns]
     inverse = inverse_gram(design.T @ design + fit.index.shape.ridge * np.eye(len(columns)))
     estimates, kept = inverse @ (target @ design), np.arange(len(columns))

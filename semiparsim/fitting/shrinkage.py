@@ -6,6 +6,7 @@ many, with ridge regression.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from scipy import linalg, special
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.fitting.regression import additions, given_other_terms, understatement
+from semiparsim.fitting.problem import Problem
+from semiparsim.fitting.regression import given_other_terms, understatement
 from semiparsim.fitting.selection import SHORTLIST
 from semiparsim.fitting.solver import STEPS, descend, fit_straight
+from semiparsim.parallel import over_columns
 from semiparsim.stats.lasso import LassoProblem
-from semiparsim.stats.projection import inverse_gram, orthonormal, partial_out
+from semiparsim.stats.projection import inverse_gram, orthonormal, times
 from semiparsim.stats.spike_slab import Observed, posterior_mean
 from semiparsim.terms.term import Terms
 
@@ -45,7 +48,7 @@ class _Regression:
 
     @classmethod
     def of(cls, fit: Linearization, columns: IntArray, flat: BoolArray) -> "_Regression":
-        design, residuals = given_other_terms(fit, columns)
+        design, residuals = given_other_terms(fit, fit.problem.take(columns))
         lengths, deviation = np.sqrt(np.einsum("ij,ij->j", design, design)) + 1e-150, np.sqrt(fit.dispersion)
         design /= lengths
         gram, current = design.T @ design, fit.coefficients[columns] * lengths / deviation
@@ -71,7 +74,7 @@ def shrink(fit: Linearization) -> Linearization:
     is_sure = problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df
     if is_sure:  # too near separation to linearise
         fit = fit_straight(problem, problem.forced)
-    scores, _, shares = additions(fit, problem.x)
+    scores, _, shares, _ = fit.additions
     if not (shares[single].any() or np.isin(single, fit.columns).any()):
         return fit
     omitted = np.setdiff1d(single[shares[single] > 0], fit.columns)
@@ -135,15 +138,22 @@ def _averaged_lasso(model: _Regression, expected_size: float) -> _Shrunk:
 
 def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray, inflation: float) -> _Shrunk:
     """Ridge regression in the linearised model, with the penalty that has the least loss on left-out rows."""
-    held, residuals = given_other_terms(fit, flat)
-    design, basis = given_other_terms(fit, shrunk)[0], orthonormal(held)
-    target = residuals + held @ fit.coefficients[flat] + design @ fit.coefficients[shrunk]
-    on_flat = inverse_gram(held.T @ held) @ held.T
-    of_target, of_design = on_flat @ target, on_flat @ design
-    partial_out(basis, design)
-    target -= basis @ (target @ basis)
-    is_wide = len(shrunk) > len(design)
-    sizes, vectors = np.linalg.eigh(design @ design.T if is_wide else design.T @ design)
+    problem, n = fit.problem, len(fit.root)
+    held, residuals = given_other_terms(fit, problem.take(flat))
+    basis = orthonormal(held)
+
+    def beyond_flat(x: FloatArray) -> FloatArray:
+        design = given_other_terms(fit, x)[0]
+        return design - basis @ (basis.T @ design)
+
+    whole = residuals + given_other_terms(fit, fit.index.u[:, None])[0][:, 0]
+    target = whole - basis @ (whole @ basis)
+    if is_wide := len(shrunk) > n:
+        gram = beyond_flat(beyond_flat(_row_products(problem, shrunk)).T)
+    else:
+        design = beyond_flat(problem.take(shrunk))
+        gram = design.T @ design
+    sizes, vectors = np.linalg.eigh(gram)
     sizes, vectors = sizes[sizes > 1e-12 * sizes[-1]], vectors[:, sizes > 1e-12 * sizes[-1]]
     vectors = vectors if is_wide else design @ vectors / np.sqrt(sizes)
     # Rows on a flat stretch of the link give sizes near zero, and so light a penalty would interpolate.
@@ -156,9 +166,23 @@ def _ridge(fit: Linearization, flat: IntArray, shrunk: IntArray, inflation: floa
     risks = _deviance(fit, (np.square(left_out).sum(axis=1) - residuals @ residuals) / fit.dispersion)
     risks += 2 * (inflation - 1) * kept.sum(axis=1)  # leaving out a row leaves its cluster in
     coefficients = np.zeros(fit.problem.x.shape[1])
-    coefficients[shrunk] = vectors @ (kept[risks.argmin()] * (target @ vectors) / sizes) @ design
-    coefficients[flat] = of_target - of_design @ coefficients[shrunk]
+    dual = vectors @ (kept[risks.argmin()] * (target @ vectors) / sizes)
+    coefficients[shrunk] = times(dual * fit.root * fit.index.slope, problem.x)[shrunk]
+    left = whole - given_other_terms(fit, (problem.x @ coefficients)[:, None])[0][:, 0]
+    coefficients[flat] = inverse_gram(held.T @ held) @ (left @ held)
     return _Shrunk(coefficients, float(risks.min()))
+
+
+def _row_products(problem: Problem, columns: IntArray) -> FloatArray:
+    """``x @ x.T`` over `columns` alone."""
+
+    def of_part(part: slice) -> FloatArray:
+        chosen = problem.take(columns[part])
+        return chosen @ chosen.T
+
+    # Parts of at least four times the result's size, so that adding them up costs little.
+    n = len(problem.x)
+    return reduce(np.add, over_columns(of_part, (n, len(columns)), least=4 * n))
 
 
 def _deviance(fit: Linearization, rise: FloatArray) -> FloatArray:

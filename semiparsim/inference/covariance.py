@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 from semiparsim.stats.blocks import blocks
+from semiparsim.stats.projection import times
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
 POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
@@ -299,7 +300,7 @@ def _compressed(terms: FloatArray) -> FloatArray:
         return terms[:0]
     scale = _equilibrate(terms)
     if len(terms) < terms.shape[1]:
-        return linalg.qr(terms, mode="r", overwrite_a=True, check_finite=False)[0] * scale
+        return times(np.linalg.qr(terms[:, : len(terms)])[0].T, terms) * scale  # the R of all columns
     return gram_root(terms.T @ terms) * scale
 
 

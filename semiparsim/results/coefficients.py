@@ -81,13 +81,13 @@ def _table(
     rows = row_of[debiased[reported]]
     causes = dict.fromkeys(debiased[estimate.standard_errors == 0], "is fixed by the scale")
     causes |= {column: reason.words for column, reason in record.reasons.items()}
-    terms = {term: row_of[columns] for term, columns in data.regressors.terms.items()}
+    chosen = set(targets.tolist())
     shown = placed(replace(estimate, df=record.fit.estimate.df).take(reported), rows, len(targets))
     return EstimateTable(
         shown,
         names=[data.names[j] for j in targets],
         labels=data.regressors.labels[targets] if data.labelled else None,
-        terms={term: members for term, members in terms.items() if members.min(initial=0) >= 0},
+        terms={term: row_of[own] for term, own in data.regressors.terms.items() if chosen.issuperset(own)},
         untestable={int(row_of[j]): cause for j, cause in causes.items() if row_of[j] >= 0},
         df=record.covariance.df,
         seed=record.seed,

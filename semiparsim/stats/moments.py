@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semiparsim._typing import FloatArray
+from semiparsim.parallel import over_columns
 
 
 class Standardized(NamedTuple):
@@ -18,18 +19,26 @@ class Standardized(NamedTuple):
 def standardize(x: FloatArray, weights: FloatArray | None = None) -> Standardized:
     """Standardise a copy of the matrix `x`, in column-major order. A constant column becomes zeros."""
     share = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
-    # Shifting and scaling by the range first keeps large offsets exact and squares within float64.
-    low = x.min(axis=0)
-    span = x.max(axis=0) - low
-    span[span == 0] = 1
-    values = np.subtract(x, low, order="F")
-    values /= span
-    mean = share @ values
-    values -= mean
-    spread = np.sqrt(np.einsum("i,ij,ij->j", share, values, values))
-    spread[spread == 0] = 1
-    values /= spread
-    return Standardized(values, low + mean * span, spread * span)
+    found = Standardized(np.empty(x.shape, order="F"), *np.empty((2, x.shape[1])))
+
+    def fill(part: slice) -> None:
+        values = found.values[:, part]
+        values[:] = x[:, part]
+        # Shifting and scaling by the range first keeps large offsets exact and squares within float64.
+        low = values.min(axis=0)
+        span = values.max(axis=0) - low
+        span[span == 0] = 1
+        values -= low
+        values /= span
+        mean = share @ values
+        values -= mean
+        spread = np.sqrt(np.einsum("i,ij,ij->j", share, values, values))
+        spread[spread == 0] = 1
+        values /= spread
+        found.center[part], found.scale[part] = low + mean * span, spread * span
+
+    list(over_columns(fill, x.shape))
+    return found
 
 
 def weighted_quantiles(x: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from semiparsim._typing import FloatArray
+from semiparsim.parallel import over_columns
 
 
 def inverse_gram(gram: FloatArray) -> FloatArray:
@@ -10,6 +11,11 @@ def inverse_gram(gram: FloatArray) -> FloatArray:
     size = np.sqrt(np.maximum(np.diagonal(gram), 1e-300))
     scale = np.outer(size, size)
     return np.linalg.inv(gram / scale + 1e-11 * np.eye(len(gram))) / scale
+
+
+def times(rows: FloatArray, x: FloatArray) -> FloatArray:
+    """``rows @ x`` for a wide `x`, whose columns the cores may share."""
+    return np.concatenate(list(over_columns(lambda part: rows @ x[:, part], x.shape)), axis=-1)
 
 
 def orthonormal(columns: FloatArray) -> FloatArray:

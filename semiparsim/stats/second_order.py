@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.parallel import over_columns
 from semiparsim.stats.moments import standardize
+from semiparsim.stats.projection import times
 
-_SEEDS = 12  # columns from which a search starts
-_SEARCH_SIZE = 5  # columns that a search keeps
-_PROPOSED = 4  # columns offered in each round of polishing
-_MAX_SIZE = 12
-_ROUNDS = 6
-_BLOCK = 2**17  # entries of a temporary array
+MOST_COLUMNS = 12  # of a start; so many columns also seed a search each
+_SEARCH_SIZE = 5  # columns that a search keeps, and that each round of polishing is offered
 
 
 class _Parabolas(NamedTuple):
@@ -47,17 +45,23 @@ def second_order_direction(x: FloatArray, y: FloatArray, weights: FloatArray) ->
     if not outcome.any():
         return np.zeros(x.shape[1])
     columns, coefficients = _search(x, outcome, share)
-    for _ in range(_ROUNDS):
+    direction = np.zeros(x.shape[1])
+    for _ in range(MOST_COLUMNS // 2):
         columns, coefficients = _polish(x, outcome, share, columns, coefficients)
+        former, direction = direction, np.bincount(columns, coefficients, x.shape[1]).astype(float)
+        if np.abs(direction - former).max() < 0.03 * np.abs(direction).max():
+            break
     rising = (share * outcome) @ x[:, columns] @ coefficients >= 0
-    return np.bincount(columns, coefficients if rising else -coefficients, x.shape[1]).astype(float)
+    return direction if rising else -direction
 
 
 def _fit_parabolas(u: FloatArray, y: FloatArray, share: FloatArray) -> _Parabolas:
     """Regress the centred `y` on each standardised column of `u` and its square."""
     square = u * u
-    skewness = np.einsum("i,ij,ij->j", share, square, u)
-    spread = np.einsum("i,ij,ij->j", share, square, square) - 1 - skewness**2
+    powers = square * u
+    skewness = share @ powers
+    powers *= u
+    spread = share @ powers - 1 - skewness**2
     linear = (share * y) @ u
     curved = (share * y) @ square - skewness * linear
     bend = curved / np.where(spread > 1e-8, spread, np.inf)  # a dummy's square adds nothing
@@ -66,13 +70,11 @@ def _fit_parabolas(u: FloatArray, y: FloatArray, share: FloatArray) -> _Parabola
 
 def _search(x: FloatArray, y: FloatArray, share: FloatArray) -> tuple[IntArray, FloatArray]:
     """The columns and coefficients of the best of several truncated power iterations."""
-    n, p = x.shape
-    step = max(1, _BLOCK // n)
-    marginal = [_fit_parabolas(x[:, first : first + step], y, share).explained for first in range(0, p, step)]
-    indices = x[:, _largest(np.concatenate(marginal), _SEEDS)]
+    marginal = list(over_columns(lambda part: _fit_parabolas(x[:, part], y, share).explained, x.shape))
+    indices = x[:, _largest(np.concatenate(marginal), MOST_COLUMNS)]
     for _ in range(3):
         # The first moments compete too, for a link whose trend outweighs its curve.
-        moments = (np.vstack([np.ones(n), indices.T]) * (share * y)) @ x
+        moments = times(np.vstack([np.ones(len(x)), indices.T]) * (share * y), x)
         supports = [_largest(np.abs(row), _SEARCH_SIZE) for row in moments]
         combined = [x[:, support] @ row[support] for support, row in zip(supports, moments, strict=True)]
         indices = standardize(np.transpose(combined), share).values
@@ -89,9 +91,9 @@ def _polish(
     u = index[:, 0]
     derivative = slope + 2 * bend * u
     residual = y - slope * u - bend * (u * u - 1)
-    gain = np.abs((share * derivative * residual) @ x)
+    gain = np.abs(times(share * derivative * residual, x))
     gain[columns] = -1
-    columns = np.union1d(columns, _largest(gain, _PROPOSED))
+    columns = np.union1d(columns, _largest(gain, _SEARCH_SIZE))
 
     jacobian = derivative[:, None] * x[:, columns]
     jacobian -= share @ jacobian
@@ -102,7 +104,7 @@ def _polish(
     inverse = np.linalg.inv(gram)
     importance = (inverse @ products) ** 2 / inverse.diagonal()
     noise = (share @ residual**2) * (share @ share)
-    kept = _largest(importance, int(np.clip(np.sum(importance > 4 * noise), 1, _MAX_SIZE)))
+    kept = _largest(importance, int(np.clip(np.sum(importance > 4 * noise), 1, MOST_COLUMNS)))
     return columns[kept], np.linalg.solve(gram[np.ix_(kept, kept)], products[kept])
 
 

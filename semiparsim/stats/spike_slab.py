@@ -59,12 +59,13 @@ def posterior_mean(
     """
     shrunk = ~flat
     precisions, shifts = np.where(likely | flat, 1e-8, 10.0), np.zeros(len(gram))
-    prior = None
+    prior, former = None, np.inf
     for round_ in range(_ROUNDS + 1):
         covariance = np.linalg.inv(gram + np.diag(precisions))
         means, variances = covariance @ (products + shifts), np.diagonal(covariance)
-        if round_ == _ROUNDS:
+        if round_ == _ROUNDS or np.max((means - former) ** 2 / variances) < 0.03**2:
             break
+        former = means
         # What the data and all other coefficients' priors say of each coefficient.
         information = np.maximum(1 / variances - precisions, 1e-8)[shrunk]
         location = (means / variances - shifts)[shrunk] / information
