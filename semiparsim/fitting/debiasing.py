@@ -68,7 +68,7 @@ class Balancer:
             if len(wanted):
                 places[wanted] = len(rows) + np.arange(len(wanted))
                 rows = np.vstack([rows, times(self._duals(wanted).T, self.x) * self.scales])
-        is_lost, used = np.isnan(amounts).any(axis=1), picks >= 0
+        is_lost, used = np.isnan(amounts.sum(axis=1)), picks >= 0
         starts = np.append(0, used.sum(axis=1).cumsum())
         taken = sparse.csr_array((np.nan_to_num(amounts[used]), picks[used], starts), gaps.shape)
         own = self.projector.project(((taken * self.scales) @ self.x.T * self.factors).T).T

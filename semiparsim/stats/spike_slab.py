@@ -59,7 +59,7 @@ def posterior_mean(
     """
     shrunk = ~flat
     precisions, shifts = np.where(likely | flat, 1e-8, 10.0), np.zeros(len(gram))
-    prior, former = None, np.inf
+    prior, former = None, np.full(len(gram), np.inf)
     for round_ in range(_ROUNDS + 1):
         covariance = np.linalg.inv(gram + np.diag(precisions))
         means, variances = covariance @ (products + shifts), np.diagonal(covariance)
