@@ -15,7 +15,6 @@ from semiparsim.exceptions import (
     listing_by_cause,
 )
 from semiparsim.fitting.fit import Fit
-from semiparsim.fitting.long.fit import LongFit
 from semiparsim.identification.coefficients import coefficient_reasons
 from semiparsim.inference.covariance import Covariance
 from semiparsim.results.margins import evidence_of
@@ -32,7 +31,7 @@ def without_void_errors(fit: Fit, data: ModelData, covariance: Covariance) -> Fi
     """`fit` with its reasons, and NaN for the errors that they void. Those columns still predict."""
     none, evidence = data.estimable[:0], evidence_of(data, covariance)
     free = np.flatnonzero(fit.mean.linear)
-    if isinstance(fit, LongFit) and not fit.may_rest_on_one:
+    if not fit.may_rest_on_one:
         evidence = replace(evidence, cov_type="nonrobust", clusters=())
     reasons = coefficient_reasons(
         evidence,

@@ -100,7 +100,7 @@ def _cluster_codes(spec: Any, table: Table, option: str = "groups") -> IntArray:
     values = table.lookup(spec, option)
     name = option if values.name is None else str(values.name)
     codes, clusters = pd.factorize(values, sort=True)
-    labels = clusters.tolist()
+    labels = [] if clusters.dtype.kind in "biu" else clusters.tolist()  # integers need no checks
     blank = [code for code, label in enumerate(labels) if is_blank(label)]
     if gaps := int(np.isin(codes, [-1, *blank]).sum()):
         raise ValueError(

@@ -12,6 +12,7 @@ from semiparsim.fitting.recoding import Kin
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
 from semiparsim.parallel import Workers
+from semiparsim.stats.absorption import renumbered
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.curves import Curve, Smooth, places
 
@@ -81,9 +82,7 @@ class Inputs:
         them. Otherwise they are the rows.
         """
         factors, n = self.baseline.factors, len(self.endog)
-        levels = (
-            () if factors is None else (np.unique(factors.codes[factors.finest], return_inverse=True)[1],)
-        )
+        levels = () if factors is None else (renumbered(factors.codes[factors.finest]),)
         for codes in (*levels, *self.covariance.groups):
             if (codes.max() + 1) * size >= _LEAST_UNITS * n:
                 return codes
@@ -98,12 +97,15 @@ class Inputs:
 
     def reweighted(self, weights: FloatArray) -> "Inputs":
         """The rows that have positive `weights`."""
-        rows = np.flatnonzero(weights)
+        return replace(self, weights=weights).take(np.flatnonzero(weights))
+
+    def take(self, rows: IntArray) -> "Inputs":
+        """Some rows, whose weights again have a mean of 1."""
         return replace(
             self,
             endog=self.endog[rows],
             exog=self.exog[rows],
-            weights=weights[rows] / weights[rows].mean(),
+            weights=self.weights[rows] / self.weights[rows].mean(),
             covariance=self.covariance.take(rows),
             baseline=self.baseline.take(rows),
         )

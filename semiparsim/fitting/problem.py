@@ -47,16 +47,15 @@ class Problem:
         """The columns that selection may drop."""
         return np.setdiff1d(self.inside, self.forced)
 
-    def variances(self, weights: FloatArray, residuals: FloatArray) -> FloatArray:
-        """The robust variance of ``residuals @ weights``, for each column of `weights`.
+    @property
+    def has_known_variance(self) -> bool:
+        """Independent binary outcomes do. Their residuals would take a rare event's signal for noise."""
+        return self.loss.is_binary and not self.covariance.groups and not self.covariance.maxlags
 
-        Independent binary outcomes have the variance that their mean implies. Their residuals would take a
-        rare event's signal for noise.
-        """
-        is_known = self.loss.is_binary and not self.covariance.groups and not self.covariance.maxlags
-        pooled = self.covariance.pool(
-            weights * (np.sqrt(self.loss.weights) if is_known else residuals)[:, None]
-        )
+    def variances(self, weights: FloatArray, residuals: FloatArray) -> FloatArray:
+        """The robust variance of ``residuals @ weights``, for each column of `weights`."""
+        deviations = np.sqrt(self.loss.weights) if self.has_known_variance else residuals
+        pooled = self.covariance.pool(weights * deviations[:, None])
         return np.einsum("ij,ij->j", pooled, pooled)
 
     def take(self, columns: IntArray) -> FloatArray:

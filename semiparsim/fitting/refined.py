@@ -67,13 +67,14 @@ def resumed(
 ) -> Terms:
     """The terms that give `mean`. Columns that it has no coefficient for get zero."""
     loss, (linear, *others) = problem.loss, problem.constant()
-    coefficients = recoding.from_user(_padded(mean.coefficients, problem)) / loss.scale
+    coefficients = recoding.from_user(padded(mean.coefficients, problem)) / loss.scale
     link = mean.spline.transformed(-loss.shift / loss.scale, 1 / loss.scale)
     terms = (linear.moved(coefficients[problem.outside]), *others)
     return problem.with_index(terms, columns, coefficients, link=link, shape=shape)
 
 
-def _padded(coefficients: FloatArray, problem: Problem) -> FloatArray:
+def padded(coefficients: FloatArray, problem: Problem) -> FloatArray:
+    """With zeros for the columns of curves that `coefficients` lack."""
     return np.pad(coefficients, (0, problem.x.shape[1] - len(coefficients)))
 
 
@@ -84,7 +85,7 @@ def refine(inputs: Inputs, pilot: FloatArray, settings: Settings, near: LocalFit
         terms = resumed(problem, recoding, near.mean, problem.inside, near.base.index.shape)
         whole = solve(problem, terms, tolerance=0.01)
         return Refined(LocalFit.of(whole, recoding, settings.workers, sparse=False), whole, "linear")
-    pilot = _padded(pilot, problem)
+    pilot = padded(pilot, problem)
     return untorn(problem, inputs, recoding, lambda asked: _search(asked, recoding, inputs, pilot, settings))
 
 

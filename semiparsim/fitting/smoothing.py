@@ -41,8 +41,7 @@ def choice_rows(inputs: Inputs) -> Inputs:
     """The rows on which terms are chosen: a sample of long data, since each candidate takes many columns."""
     if len(inputs.endog) <= 2 * _CHOICE_ROWS:
         return inputs
-    rows = inputs.some_rows(_CHOICE_ROWS)
-    return inputs.reweighted(inputs.weights * np.isin(np.arange(len(inputs.endog)), rows))
+    return inputs.take(inputs.some_rows(_CHOICE_ROWS))
 
 
 def _chosen(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:

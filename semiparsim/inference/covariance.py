@@ -15,7 +15,7 @@ from semiparsim.stats.blocks import blocks
 from semiparsim.stats.projection import times
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
-POWERS = {"HC0": 0, "HC2": 0.5, "HAC": 0.5}  # of one less the leverage; the jackknife's is 1
+_POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HAC": 0.5}  # the others are the jackknife
 # Up to this mean leverage, the jackknife's excess is left as a margin of safety.
 _FEW_COLUMNS = 0.05
 # With more degrees of freedom than this, t is as good as z.
@@ -57,6 +57,23 @@ class Covariance:
             self, groups=tuple(np.unique(codes[rows], return_inverse=True)[1] for codes in self.groups)
         )
 
+    def ways(self) -> list["Covariance"]:
+        """Itself; or of two clusterings, each alone and then their cells. See `combined`."""
+        if len(self.groups) < 2:
+            return [self]
+        first, second = self.groups
+        cells = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+        return [replace(self, groups=(codes,)) for codes in (first, second, cells)]
+
+    def power(self, shared: float) -> float:
+        """Of one less the leverage, which divides the residuals, if the mean leverage is `shared`.
+
+        A power of 1 is the jackknife, which overstates a variance by one over one less the mean leverage
+        (Cattaneo, Jansson and Newey 2018). With many columns it moves towards the unbiased power of 1/2.
+        """
+        is_whole = self.is_textbook or shared < _FEW_COLUMNS
+        return _POWERS.get(self.kind, 1.0 if is_whole else (1 + _FEW_COLUMNS / shared) / 2)
+
     def own_shares(self, columns: FloatArray, shrinkage: FloatArray) -> FloatArray:
         """Each row's leverage in a shrunk fit on orthonormal `columns`, or its cluster mean's if larger."""
         own = np.einsum("ij,ij,j->i", columns, columns, shrinkage)
@@ -92,14 +109,7 @@ class Covariance:
             deviations = _model_deviations(residuals)
             noise = self._root(Influence(influence.responses, influence.loadings), deviations)
             return _compressed(np.vstack([noise, self._root(influence, 0 * deviations)]))
-        if len(self.groups) < 2:
-            return self._root(influence, self.corrected(residuals))
-        first, second = self.groups
-        cells = np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
-        ways = (
-            Covariance(self.kind, (codes,), is_textbook=self.is_textbook) for codes in (first, second, cells)
-        )
-        return _two_way_root(*(way.root(influence, residuals) for way in ways))
+        return combined([way._root(influence, way.corrected(residuals)) for way in self.ways()])
 
     def estimate(self, values: FloatArray, influence: Influence, residuals: Residuals) -> Estimate:
         """Attach to `values` their covariance and degrees of freedom.
@@ -179,11 +189,7 @@ class Covariance:
         return _compressed(root) if len(root) > 2 * root.shape[1] else root
 
     def corrected(self, residuals: Residuals) -> FloatArray:
-        """Residuals enlarged to make up for what the fit has absorbed: times ``(I - H) ** -power``.
-
-        A power of 1 is the jackknife, which overstates a variance by one over one less the mean leverage
-        (Cattaneo, Jansson and Newey 2018). With many columns it moves towards the unbiased power of 1/2.
-        """
+        """Residuals enlarged to make up for what the fit has absorbed: times ``(I - H) ** -power``."""
         values, leverage = residuals.values, residuals.leverage
         if self.groups and residuals.absorbed:  # their own blocks of the hat matrix are taken as diagonal
             values = values / np.sqrt(1 - self.crossing(residuals.absorbed))
@@ -191,12 +197,9 @@ class Covariance:
         clusters = self.degrees_of_freedom + 1
         if self.kind == "HC1" or (self.groups and residuals.hat_root is None):
             return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
-        if self.kind in POWERS:
-            return values / (1 - leverage) ** POWERS[self.kind]
         hat = _OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
         nested = np.count_nonzero(leverage == MOST_LEVERAGE) if hat is None else hat.nested
-        shared = (leverage.sum() - nested) / max(len(values) - nested, 1)
-        power = 1.0 if self.is_textbook or shared < _FEW_COLUMNS else (1 + _FEW_COLUMNS / shared) / 2
+        power = self.power((leverage.sum() - nested) / max(len(values) - nested, 1))
         if hat is None:
             return values / (1 - leverage) ** power
         return hat.enlarged(values, power) * (1 - 1 / clusters) ** (power - 0.5)
@@ -304,13 +307,15 @@ def _compressed(terms: FloatArray) -> FloatArray:
     return gram_root(terms.T @ terms) * scale
 
 
-def _two_way_root(*parts: FloatArray) -> FloatArray:
-    """Cameron, Gelbach and Miller's (2011) V1 + V2 - V12, from roots of the three.
+def combined(parts: Sequence[FloatArray]) -> FloatArray:
+    """A root from those of `Covariance.ways`. Three give Cameron, Gelbach and Miller's (2011) V1 + V2 - V12.
 
     Each variance is at least the larger one-way variance (MacKinnon, Nielsen and Webb 2024). Correlations
     come from the matrix with its negative eigenvalues set to zero, which alone would inflate the variances
     when clusters are few.
     """
+    if len(parts) == 1:
+        return parts[0]
     signs, stacked = np.repeat([1, 1, -1], [len(part) for part in parts]), np.vstack(parts)
     scale = _equilibrate(stacked)
     one, two, both = (((part / scale) ** 2).sum(axis=0) for part in parts)

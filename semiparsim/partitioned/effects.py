@@ -42,7 +42,6 @@ class AllRows:
         mean = replace(local.mean, offset_center=local.point.offset_center)
         guess = quantities.of(mean, self.inputs).values
         none = replace(sample, endog=np.zeros(0), exog=np.zeros((0, 0)), weights=np.zeros(0))
-        spread = replace(local.spread, survey=replace(local.spread.survey, point=local.point, has_bend=False))
         known = plan.names, set(plan.absent)
         task = _Effects(
             self.source.parts,
@@ -53,14 +52,14 @@ class AllRows:
             quantities.of_log,
             mean,
             guess,
-            spread,
+            local.again(),
         )
         sums = self.source.over_chunks(task)
         values, on_columns, on_link = (
             sums[name] / sums["weight"] for name in ("values", "on columns", "on link")
         )
         on_sampling = np.vstack([np.eye(len(values)), guess - values]) / sums["weight"]
-        return local.estimate(Functions(values, on_columns, on_link), self.source, sums, on_sampling)[0]
+        return local.estimate(Functions(values, on_columns, on_link), sums, on_sampling)[0]
 
 
 @dataclass(frozen=True)

@@ -110,4 +110,4 @@ def _on_all_rows(state: RowState, start: str, source: OnDask) -> tuple[Fit, Summ
     base, recoding = state.local.base, state.local.recoding
     sample = Sample(state.inputs, state.settings, replace(base.problem, shape=base.index.shape), recoding)
     local = converge(source, sample.problem, recoding, base)
-    return assemble(sample, Converged(local, start), source)[0], local
+    return assemble(sample, Converged(local, start))[0], local

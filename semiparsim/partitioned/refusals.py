@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from semiparsim.data.build import Options
-from semiparsim.fitting.long.fit import COV_TYPES
 from semiparsim.formula.expression import Expression
 from semiparsim.formula.instruments import split_instruments
 from semiparsim.formula.parts import split_parts
 from semiparsim.formula.syntax import split_sides
 
+_COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 _IN_MEMORY = "It needs the rows in memory: pass data.compute(), or data.sample(frac=...).compute()."
 
 
@@ -56,8 +56,8 @@ def check_fit(asked: Mapping[str, Any]) -> str | None:
         refuse("method='liu-tao'")
     if asked["select"]:
         refuse("select=True", "So many rows need no selection: leave it out.")
-    if kind is not None and str(kind).lower() not in [each.lower() for each in COV_TYPES]:
-        refuse(f"cov_type={kind!r}", f"Choose from {', '.join(COV_TYPES)}.")
+    if kind is not None and str(kind).lower() not in [each.lower() for each in _COV_TYPES]:
+        refuse(f"cov_type={kind!r}", f"Choose from {', '.join(_COV_TYPES)}.")
     groups = groups.get("groups") if isinstance(groups, Mapping) else None
     if isinstance(groups, list | tuple) and 0 < len(groups) < 3:
         groups = groups[0] if len(groups) == 1 else refuse("Two-way clustering")

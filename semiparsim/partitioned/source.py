@@ -10,7 +10,7 @@ import pandas as pd
 
 from semiparsim._typing import IntArray
 from semiparsim.fitting.inputs import Inputs
-from semiparsim.fitting.long.source import Part, Sums, added
+from semiparsim.fitting.long.source import Part, Source, Sums, added
 from semiparsim.frames.lazy import reduced
 from semiparsim.frames.table import Table
 from semiparsim.partitioned.reading import Fitted, Reader
@@ -48,12 +48,16 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class OnDask:
-    """A `Source` that reads every partition again in each pass."""
+class OnDask(Source):
+    """It reads every partition again in each pass."""
 
     frame: Any
     parts: Parts
-    nobs: int
+    count: int
+
+    @property
+    def nobs(self) -> int:
+        return self.count
 
     @property
     def clusters(self) -> int:

@@ -171,7 +171,7 @@ FIT = Section(
         "rsquared deviance",
     ),
     reasons=REASONS,
-    unsaved="state",
+    unsaved="state may_rest_on_one",
 )
 
 

@@ -1,8 +1,9 @@
 """Weighted least squares on the levels of some factors, without their dummies."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, reduce
+from itertools import accumulate, combinations, pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,11 @@ class Factors:
     def take(self, rows: Any) -> "Factors":
         """Some rows, with the same levels."""
         return Factors(np.ascontiguousarray(self.codes[:, rows]), self.sizes)
+
+    def compacted(self) -> "Factors":
+        """Without the levels that have no row."""
+        codes = [renumbered(each) for each in self.codes]
+        return Factors.of(codes, [int(each.max()) + 1 for each in codes])
 
     def spread(self, values: FloatArray) -> FloatArray:
         """For each row, the sum of its levels' `values`."""
@@ -101,7 +107,7 @@ class FactorProjector(Projector):
 
     def __init__(self, factors: Factors, root: FloatArray) -> None:
         self.factors, self.root, self._weights = factors, root, root**2
-        totals = factors.sums(root[:, None], root)[0]
+        totals = self._totals = factors.sums(root[:, None], root)[0]
         self.inverses = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
         self._total, self._finest = self._weights.sum(), factors.parts[factors.finest]
         self._others = np.delete(np.arange(len(totals)), self._finest)
@@ -126,7 +132,10 @@ class FactorProjector(Projector):
                 shares /= np.bincount(codes, shares)[codes] + 1e-300
                 # An approximate leverage near 1 would blow up a residual that is not near 0.
                 for _ in range(8):
-                    shares = np.minimum(shares * (factors.ranks[k] / (shares.sum() or 1)), left / 2)
+                    shares *= factors.ranks[k] / (shares.sum() or 1)
+                    if (2 * shares <= left).all():
+                        break
+                    shares = np.minimum(shares, left / 2)
                 found.append((codes, shares))
                 left = left - shares
         return tuple(found)
@@ -165,24 +174,37 @@ class FactorProjector(Projector):
     @cached_property
     def _reduced(self) -> tuple[Any, Any, FloatArray]:
         """The weights that the finest levels share with the others; the others' equations; their diagonal."""
-        finest, n = self._finest, len(self.root)
-        codes = np.delete(self.factors.codes, self.factors.finest, axis=0)
-        size, places = finest.stop - finest.start, codes.T.ravel()
-        places = places - size * (places >= finest.stop)
-        starts, shape = len(codes) * np.arange(n + 1), (n, len(self._others))
-        weighted = sparse.csr_array((np.repeat(self._weights, len(codes)), places, starts), shape)
-        own = np.repeat(self.factors.codes[self.factors.finest] - finest.start, len(codes))
-        across = sparse.coo_array((weighted.data, (own, places)), (size, shape[1]))
-        gram = sparse.csr_array((np.ones(len(places)), places, starts), shape).T @ weighted
+        finest, n, weights = self._finest, len(self.root), self._weights
+        size, own = finest.stop - finest.start, self.factors.codes[self.factors.finest] - finest.start
+        places = [
+            codes - size * (k > self.factors.finest)
+            for k, codes in enumerate(self.factors.codes)
+            if k != self.factors.finest
+        ]
+        count, gram = len(self._others), sparse.diags_array(self._totals[self._others])
+        for pair in combinations(places, 2):
+            shared = sparse.csr_array((weights, pair), (count, count))
+            gram = gram + shared + shared.T
         # The ridge settles the levels that other factors repeat, and those without rows.
         gram = gram + sparse.diags_array(1e-12 * gram.diagonal() + 1e-300)
-        is_dense = size * shape[1] <= _MOST_CELLS * n and shape[1] <= size
-        across = across.toarray() if is_dense else across.tocsr()
+        is_dense = size * count <= _MOST_CELLS * n and count <= size
+        across = reduce(
+            add,
+            (
+                table.toarray() if is_dense else table.tocsr()
+                for table in (sparse.coo_array((weights, (own, each)), (size, count)) for each in places)
+            ),
+        )
         means = sparse.diags_array(self.inverses[finest]) @ across
         diagonal = gram.diagonal() - (across * across).T @ self.inverses[finest]
         if is_dense or np.sum(np.diff(across.indptr).astype(float) ** 2) <= _MOST_PRODUCTS * n:
             return across, gram - across.T @ means, diagonal
         return across, aslinearoperator(gram) - aslinearoperator(across.T) @ aslinearoperator(means), diagonal
+
+
+def renumbered(codes: IntArray) -> IntArray:
+    """Codes 0, 1, ... in the same order."""
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
 
 
 def within(factors: Factors, columns: FloatArray, weights: FloatArray) -> FloatArray:

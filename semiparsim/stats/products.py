@@ -110,6 +110,15 @@ def add_by(codes: IntArray, block: FloatArray, factors: FloatArray, sums: FloatA
 
 
 @jit
+def subtract_by(codes: IntArray, block: FloatArray, factors: FloatArray, vectors: FloatArray) -> None:
+    """Take from each row of the data its factor times the row of `vectors` that its code names."""
+    for r in range(len(codes)):
+        vector, factor = vectors[codes[r]], factors[r]
+        for j in range(len(block)):
+            block[j, r] -= factor * vector[j]
+
+
+@jit
 def dot_by(codes: IntArray, block: FloatArray, vectors: FloatArray) -> FloatArray:
     """Each row of the data times the row of `vectors` that its code names."""
     out = np.empty(len(codes))

@@ -38,14 +38,17 @@ class Absorbed(Term):
         return self.factors.spread(self.effects)
 
     def profiled(self, terms: Terms) -> Terms:
-        effects, projector = self._best(total(terms))
-        level = 0.0
+        best, level = self.fitted(total(terms))
+        return *(best if term is self else term for term in terms[:-1]), cast(Index, terms[-1]).raised(level)
+
+    def fitted(self, predictor: FloatArray) -> tuple[Self, float]:
+        """The best effects given the rest of `predictor`, and the level that centring takes from them."""
+        (effects, projector), level = self._best(predictor), 0.0
         for codes, part in zip(self.factors.codes, self.factors.parts, strict=True):
             center = self.loss.center(effects[codes])
             effects[part] -= center
             level += center
-        best = replace(self, effects=effects, projector=projector)
-        return *(best if term is self else term for term in terms[:-1]), cast(Index, terms[-1]).raised(level)
+        return replace(self, effects=effects, projector=projector), level
 
     def absorbing(self) -> FactorProjector:
         return self.projector

@@ -12,7 +12,6 @@ import statsmodels.formula.api as smf
 from semiparsim import SingleIndexModel, model
 from semiparsim.exceptions import IdentificationWarning
 from semiparsim.fitting import search, solver
-from semiparsim.fitting.long.fit import LongFit
 from semiparsim.stats import products
 
 N = 100_000
@@ -30,6 +29,8 @@ def data():
         state=rng.integers(30, size=N),
         w=rng.lognormal(size=N),
         shift=1 + 0.2 * rng.normal(size=N),
+        unit=np.arange(N) // 20,
+        period=np.arange(N) % 40,
     )
     index = frame.eval("0.8 * a - 0.5 * b + 0.2 * c + 0.4 * d")
     curve = np.tanh(index) + 0.3 * index + 0.1 * frame.a * frame.c  # one index is only an approximation
@@ -63,7 +64,7 @@ def clustered(name):
 
 def long_fit(built, **options):
     results = built.fit(**options)
-    assert isinstance(results._record.fit, LongFit)
+    assert "local" not in vars(results._record.fit.state)  # the general solver keeps its design there
     assert results.converged
     return results
 
@@ -82,6 +83,14 @@ def assert_agree(found, expected):
         ("y", "+ s(shift)", {"linear": "c"}, {"cov_type": "nonrobust"}),
         ("count", "", {"weights": "w", "offset": "shift", "linear": "c"}, clustered("firm")),
         ("event", "+ kind", {}, {}),
+        ("y", "", {}, clustered(["state", "firm"])),
+        ("y", "| unit + period", {}, clustered("unit")),
+        ("y", "+ kind | unit + period", {"weights": "w", "linear": "c"}, {}),
+        ("y", "+ s(shift) | state", {}, {"cov_type": "nonrobust"}),
+        ("y", "| firm", {"offset": "shift"}, clustered("state")),
+        ("y", "| unit + period", {}, {"cov_type": "DK", "cov_kwds": {"time": "period"}}),
+        ("count", "| unit + period", {"offset": "shift"}, clustered("unit")),
+        ("count", "| firm", {"weights": "w"}, {"cov_type": "HC1"}),
     ],
 )
 def test_it_agrees_with_the_iterated_fit_in_any_order(data, iterated, outcome, more, building, options):
@@ -99,6 +108,31 @@ def test_it_agrees_with_the_iterated_fit_in_any_order(data, iterated, outcome, m
     np.testing.assert_allclose(found.link([-0.5, 0.5]), expected.link([-0.5, 0.5]), atol=3e-3)
     assert abs(found.fittedvalues - expected.fittedvalues).mean() < 1e-3
     assert_agree(found.get_margeff(variables=["a", "d"]), expected.get_margeff(variables=["a", "d"]))
+
+
+@pytest.mark.parametrize("options", [clustered("pair"), {"cov_type": "HC0"}])
+def test_units_of_two_rows_get_the_same_penalty(data, iterated, options):
+    built = SingleIndexModel.from_formula(f"y ~ {COLUMNS} | pair", data.assign(pair=data.index // 2))
+    found, expected = long_fit(built, **options), iterated(built, **options)
+    assert_agree(found, expected)
+    np.testing.assert_allclose(found.link_df, expected.link_df, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("more", "options"),
+    [
+        ("", clustered("firm")),
+        ("| unit + period", clustered("state")),
+        ("| unit + firm", clustered(["unit", "firm"])),
+        ("| unit", {"cov_type": "HAC", "cov_kwds": {"maxlags": 12}}),
+    ],
+)
+def test_a_straight_link_has_the_digits_of_the_general_solver(data, iterated, more, options):
+    built = SingleIndexModel.from_formula(f"y ~ {COLUMNS} {more}", data)
+    found, expected = long_fit(built, link_df=2, **options), iterated(built, link_df=2, **options)
+    for name in ("params", "bse", "rsquared_within"):
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-5)
+    np.testing.assert_allclose(found.fittedvalues, expected.fittedvalues, atol=1e-7)
 
 
 def test_an_index_of_dummies_keeps_its_ties(data, iterated):

@@ -59,8 +59,18 @@ class Point:
         """The number of parameters."""
         return len(self.columns) + len(self.link.knots)
 
+    def loss_of(self, endog: FloatArray, weights: FloatArray) -> Loss:
+        """Of other rows, on the sample's scale."""
+        loss = self.loss
+        y = endog / np.exp(loss.shift) if loss.family.link == "log" else (endog - loss.shift) / loss.scale
+        return replace(loss, y=y, weights=weights)
+
     def blocks(self, part: Part, spare: int = 0) -> Iterator["Block"]:
         """Runs of the rows of `part`. Each overwrites the last, and has `spare` more rows in its `table`."""
+        return (block.linearized() for block in self.predicted(part, spare))
+
+    def predicted(self, part: Part, spare: int = 0) -> Iterator["Block"]:
+        """`blocks` that have a predictor, but no residuals or design yet."""
         heights = np.array(
             [len(self.columns), len(self.columns) * (self.mixing is not None), self.size + spare]
         )
@@ -86,12 +96,6 @@ class Block:
     def __init__(self, point: Point, rows: Part, x: FloatArray, table: FloatArray) -> None:
         self.point, self.rows, self.x, self.table = point, rows, x, table
         loss, link, count = point.loss, point.link, len(point.outside)
-        y = (
-            rows.endog / np.exp(loss.shift)
-            if loss.family.link == "log"
-            else (rows.endog - loss.shift) / loss.scale
-        )
-        self.loss = replace(loss, y=y, weights=rows.weights)
         self.inside, self.design = x[count:], table[: point.size]
         self.u = _combined(point.inside, self.inside)
         self.value = link(self.u)
@@ -100,10 +104,21 @@ class Block:
             self.predictor += _combined(point.outside, x[:count])
         if rows.offset is not None:
             self.predictor += (rows.offset - point.offset_center) / loss.scale
+        if rows.absorption is not None:
+            self.predictor += rows.absorption.values
+
+    def linearized(self) -> "Block":
+        """Fill in the residuals and the design, less what any fixed effects explain of it."""
+        x, link, count, absorption = self.x, self.point.link, len(self.point.outside), self.rows.absorption
+        self.loss = self.point.loss_of(self.rows.endog, self.rows.weights)
         self.root, self.residuals = self.loss.working(self.predictor)
         np.multiply(x[:count], self.root, out=self.design[:count])
         link.basis(self.u, out=self.design[count : count + len(link.knots)].T, times=self.root)
         np.multiply(self.inside, self.root * link(self.u, 1), out=self.design[count + len(link.knots) :])
+        if absorption is not None and absorption.slopes is not None:
+            for codes in absorption.codes:
+                products.subtract_by(codes, self.design, self.root, absorption.slopes)
+        return self
 
     def leverage(self, triangle: FloatArray | None) -> FloatArray:
         """Each row's, if ``triangle.T @ triangle`` inverts the Gram matrix."""

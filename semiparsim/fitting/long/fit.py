@@ -5,33 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
-from semiparsim.fitting.fit import Diagnostics, Fit
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.fitting.fit import Fit, assembled, finished, rsquared_within
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
+from semiparsim.fitting.long.absorbing import Absorbing
+from semiparsim.fitting.long.blocks import Point
 from semiparsim.fitting.long.newton import converge
-from semiparsim.fitting.long.source import InMemory, Source
+from semiparsim.fitting.long.source import InMemory
 from semiparsim.fitting.long.summed import SummedLocal
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding
-from semiparsim.fitting.refined import search_rows, standard_problem, untorn
+from semiparsim.fitting.refined import padded, refine, search_rows, standard_problem, untorn
 from semiparsim.fitting.search import Found, is_clear, search_all
 from semiparsim.fitting.smoothing import with_all_curves
-from semiparsim.fitting.solver import has_converged
 from semiparsim.fitting.state import Optimum, RowState
+from semiparsim.inference.influence import Estimate
 from semiparsim.losses.ordered import Ordered
 from semiparsim.sample import LONG_ROWS
 from semiparsim.terms.index import RIDGE
 
-COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 _ROWS_PER_COLUMN = 200  # with fewer, selection may predict better than the fit of all columns
 _LONE = 0.5  # a row or cluster with less leverage in every direction hides no noise
-
-
-@dataclass(frozen=True, kw_only=True)
-class LongFit(Fit):
-    """It has also made the check for which other fits go through the rows again."""
-
-    may_rest_on_one: bool  # whether some row or cluster may decide an estimate alone
 
 
 class Converged(NamedTuple):
@@ -55,20 +49,22 @@ def fit_long(inputs: Inputs, pilot: FloatArray, settings: Settings) -> Fit | Non
     """What `fit_refined` gives, for long data in memory. None if they need what only that can do."""
     if not _suits(inputs, settings):
         return None
-    source = InMemory(with_all_curves(inputs, pilot, settings), settings.workers)
-    size = search_rows(int(source.inputs.usable.sum()))
-    while 3 * size <= source.nobs and (rows := source.sample(size)) is not None:
-        sample = Sample(rows, settings, *standard_problem(rows, settings))
-        if (found := _from_sample(sample, pilot, source)) is not None:
-            fit, optimum = assemble(sample, found, source)
-            return replace(fit, state=RowState(source.inputs, settings, optimum))
+    source = InMemory(inputs := with_all_curves(inputs, pilot, settings), settings.workers)
+    size = search_rows(int(inputs.usable.sum()))
+    while 3 * size <= source.nobs:
+        if (rows := source.sample(size)) is not None:
+            sample = Sample(rows, settings, *standard_problem(rows, settings))
+            if (found := _from_sample(sample, pilot, source)) is not None:
+                fit, optimum = assemble(sample, found)
+                return replace(fit, state=RowState(inputs, settings, optimum))
         size *= 3
-    return None
+    refined = refine(inputs, pilot, settings)
+    return finished(RowState.of(refined.local, inputs, settings, None), refined)
 
 
-def _from_sample(sample: Sample, pilot: FloatArray, source: Source) -> Converged | None:
+def _from_sample(sample: Sample, pilot: FloatArray, rows: InMemory) -> Converged | None:
     """The optimum of all rows, unless the sample shows too little to search on."""
-    starts = {"pilot": sample.recoding.from_user(np.pad(pilot, (0, len(sample.inputs.usable) - len(pilot))))}
+    starts, source = {"pilot": sample.recoding.from_user(padded(pilot, sample.problem))}, rows
     ridge = RIDGE * (not sample.inputs.family.is_linear)  # a rare column may separate in a sample
 
     def search(problem: Problem) -> Found:
@@ -81,53 +77,50 @@ def _from_sample(sample: Sample, pilot: FloatArray, source: Source) -> Converged
     first = search(sample.problem)
     if sample.settings.link_df != 2 and not is_clear(first.fit):
         return None
+    if rows.inputs.baseline.factors is not None:
+        source = Absorbing.of(rows, Point.of(sample.problem, sample.recoding, first.fit.terms))
     return untorn(sample.problem, sample.inputs, sample.recoding, run)
 
 
 def _suits(inputs: Inputs, settings: Settings) -> bool:
-    covariance = inputs.covariance
     return (
         len(inputs.endog) >= max(LONG_ROWS, _ROWS_PER_COLUMN * int(inputs.usable.sum()))
-        and not (settings.select or inputs.may_separate)
-        and inputs.baseline.factors is None
-        and not isinstance(inputs.family, Ordered)
-        and covariance.kind in COV_TYPES
-        # The sums cut the jackknife's series short, but a straight link promises the textbook's digits.
-        and len(covariance.groups) < (1 if covariance.is_textbook else 2)
+        and not (settings.select or inputs.may_separate or isinstance(inputs.family, Ordered))
+        and inputs.covariance.kind != "bootstrap"
     )
 
 
-def assemble(sample: Sample, found: Converged, source: Source) -> tuple[LongFit, Optimum]:
+def assemble(sample: Sample, found: Converged) -> tuple[Fit, Optimum]:
     """The fit, without a state; and the optimum on the standard scale of all rows."""
-    (local, name), inputs, settings = found, sample.inputs, sample.settings
-    base, sums, loss = local.base, local.base.sums, sample.problem.loss
+    (local, name), inputs, leverages = found, sample.inputs, list[float]()
+    base, sums, loss, source = local.base, local.base.sums, sample.problem.loss, local.source
     whole, shift = _centered(local)
-    reach = loss.scale * np.array([base.index.u.min(), base.index.u.max()]) - shift
-    mean = replace(
-        whole.of_design(inputs),
-        reach=tuple(reach.tolist()),
-        levels_off=inputs.family.link == "log" and settings.link_df != 2,
-    )
-    columns = np.union1d(settings.targets[inputs.usable[settings.targets]], np.flatnonzero(mean.coefficients))
-    estimate, leverage = local.estimate(local.coefficients(columns), source, sums)
-    estimate.root[:, np.isin(columns, local.explained)] = 0
-    inside = np.flatnonzero(mean.coefficients * ~mean.linear)
+
+    def estimate_of(columns: IntArray) -> Estimate:
+        estimate, leverage = local.estimate(local.coefficients(columns), sums)
+        leverages.append(leverage)
+        return estimate
+
     # The deviance grows with this power of the outcome's unit.
     unit, power = np.exp(loss.shift) if loss.family.link == "log" else loss.scale, 2 - loss.family.power
-    diagnostics = Diagnostics(
-        name,
-        converged=has_converged(base),
+    rsquared = 1 - sums["errors"] / (sums["y squared"] - sums["y"] ** 2 / base.nobs)
+    fit = assembled(
+        local,
+        whole.of_design(inputs),
+        loss.scale * base.index.u - shift,
+        sample.settings,
+        inputs.usable,
+        estimate_of,
+        start=name,
         used_selection=False,
         assumes_sparsity=False,
-        found_signal=len(inside) > 0,
-        link_df=base.link_df,
-        rsquared=1 - sums["errors"] / (sums["y squared"] - sums["y"] ** 2 / base.nobs),
+        rsquared=rsquared,
+        rsquared_within=rsquared_within(source.inputs, rsquared) if isinstance(source, Absorbing) else np.nan,
         deviance=float(sums["deviance"] * unit**power),
     )
     change = (sums["size"] / base.nobs) ** -power if loss.family.link == "log" else 1.0
     optimum = Optimum(whole, base.columns, base.index.shape, tuple(change * each for each in base.levels))
-    fit = LongFit(columns, estimate, mean, inside, 1.0, diagnostics, None, may_rest_on_one=leverage > _LONE)
-    return fit, optimum
+    return replace(fit, may_rest_on_one=max(leverages) > _LONE), optimum
 
 
 def _centered(local: SummedLocal) -> tuple[MeanFunction, float]:
@@ -142,9 +135,11 @@ def _centered(local: SummedLocal) -> tuple[MeanFunction, float]:
     if "offset" in base.sums:
         offset = base.sums["offset"] / base.sums["masses"].sum()
         offset = float(np.log(offset)) if mean.family.link == "log" else offset
-    spline = mean.spline
+    spline, level = mean.spline, local.source.level * point.loss.scale
+    if isinstance(local.source, Absorbing):
+        mean = replace(mean, **local.source.term.learnt())
     spline = replace(
-        spline, knots=spline.knots - inside / spline.unit, values=spline.values + outside + offset
+        spline, knots=spline.knots - inside / spline.unit, values=spline.values + outside + offset + level
     )
     moved = replace(
         mean, center=mean.center + moves, spline=spline, offset_center=point.offset_center + offset

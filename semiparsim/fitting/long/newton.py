@@ -13,7 +13,7 @@ from semiparsim.fitting.long.bins import on_bins
 from semiparsim.fitting.long.blocks import Point
 from semiparsim.fitting.long.passes import Spread, Survey
 from semiparsim.fitting.long.source import Source
-from semiparsim.fitting.long.summed import Summed, SummedLocal, in_units, with_meat, without_rows
+from semiparsim.fitting.long.summed import Summed, SummedLocal, in_units, with_meat
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding
 from semiparsim.fitting.solver import STEPS
@@ -32,16 +32,17 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
 
     `problem` and `recoding` are of the sample, whose optimum is `start`.
     """
-    problem = replace(problem, covariance=without_rows(problem.covariance, source.clusters))
-    walk = _Walk(source, problem, Point.of(problem, recoding, start.terms))
+    groups = (np.arange(source.clusters),) if source.clusters else ()  # one row of each cluster
+    problem = replace(problem, covariance=replace(problem.covariance, groups=groups))
+    walk = _Walk(problem, Point.of(problem, recoding, start.terms))
     terms = _reshaped(start.terms, ridge=problem.shape.ridge)
     is_exact, size = problem.shape.df == 2, len(start.score)
-    fit, is_settled = walk.surveyed(terms, walk.survey(terms), None), False
+    fit, is_settled = walk.surveyed(source, terms, walk.survey(terms), None), False
     is_tuned = is_exact  # whether the levels allow for robust variances
     for done in range(STEPS):
         gain, step = fit.allowed_step[1] / fit.dispersion, _newton_step(fit)
         if fit.index.shape.monotone is None and gain < size and fit.cost_of_bounds > np.sqrt(fit.nobs):
-            fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.nobs, None)
+            fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.source, None)
             is_settled = False
             continue
         is_settled |= is_tuned and (gain < 1 or done > STEPS / 3)
@@ -58,7 +59,7 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
         fit, spread = walk.spread(_followed(fit, step))
         is_close = fit.allowed_step[1] < (_EXACT if is_exact else _TOLERANCE) * fit.dispersion
         if not is_settled:
-            fit, is_tuned = Summed(fit.problem, fit.terms, fit.sums, fit.nobs, None), True
+            fit, is_tuned = Summed(fit.problem, fit.terms, fit.sums, fit.source, None), True
         is_settled |= fit.allowed_step[1] < size / 4 * fit.dispersion
         # The link is linear in its values, so a step that only follows new levels may be longer.
         if is_close and fit.allowed_step[1] < fit.dispersion:
@@ -70,26 +71,29 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
 
 @dataclass(frozen=True)
 class _Walk:
-    source: Source
     problem: Problem
     point: Point
 
     def survey(self, terms: Terms) -> Survey:
         return Survey(self.point.at(terms), tuple(cast(Index, terms[-1]).inner_range.tolist()))
 
-    def surveyed(self, terms: Terms, task: Survey | Spread, levels: Sequence[float] | None) -> Summed:
+    def surveyed(
+        self, source: Source, terms: Terms, task: Survey | Spread, levels: Sequence[float] | None
+    ) -> Summed:
         """The fit at `terms`, from one pass."""
-        sums, nobs = with_meat(self.source.total(operator.call, task)), self.source.nobs
-        return Summed(*on_bins(self.problem, terms, sums, nobs), sums, nobs, levels)
+        source = source.at(self.point.at(terms))
+        sums = with_meat(source.total(operator.call, task), self.problem.covariance)
+        problem, (linear, index) = on_bins(self.problem, terms, sums, source.nobs)
+        return Summed(problem, (linear, cast(Index, index).raised(source.level)), sums, source, levels)
 
     def spread(self, near: Summed) -> tuple[Summed, Spread]:
         """The fit at the terms of `near`, with all that the errors need; and the pass that found it."""
-        spread = near.spread_pass(self.survey(near.terms), self.source)
-        return self.surveyed(near.terms, spread, near.levels), spread
+        spread = near.spread_pass(self.survey(near.terms))
+        return self.surveyed(near.source, near.terms, spread, near.levels), spread
 
     def descend(self, fit: Summed, *, is_settled: bool, is_full: bool) -> Summed | None:
         """The fit after the longest part of the step that lowers the penalised loss."""
-        step, source = _newton_step(fit), self.source
+        step = _newton_step(fit)
         if not self.problem.loss.family.is_linear:  # or a rare level may be thrown far past its optimum
             step *= _MOST_MOVE / max(self.farthest_move(fit, step), _MOST_MOVE)
         now = fit.sums["loss"] + fit.penalty(0 * step) + fit.cost_of_return
@@ -100,8 +104,8 @@ class _Walk:
             if not (is_settled or fit.index.is_straight):  # the step is judged without the new knots
                 link = cast(Index, moved[-1]).link
                 survey = replace(survey, former=replace(link, unit=link.unit * _stretch(moved, terms)))
-            task = Spread(replace(survey, has_bend=True), source.clusters, source.is_weighted)
-            trial = self.surveyed(terms, task if is_full else survey, fit.levels if is_settled else None)
+            task = fit.tuning_pass(survey) if is_full else survey
+            trial = self.surveyed(fit.source, terms, task, fit.levels if is_settled else None)
             loss = trial.sums["loss" if survey.former is None else "former loss"]
             if loss + fit.penalty(size * step) < now + 1e-12 * abs(now):
                 return trial
@@ -129,7 +133,7 @@ def _followed(fit: Summed, step: FloatArray) -> Summed:
     # The index is put back on the outcome scale, which changes the unit of its coefficients.
     units = np.ones(len(step))
     units[-len(fit.columns) :] /= _stretch(moved, terms)
-    return Summed(fit.problem, terms, in_units(sums, units), fit.nobs, fit.levels)
+    return Summed(fit.problem, terms, in_units(sums, units), fit.source, fit.levels)
 
 
 def _stretch(before: Terms, after: Terms) -> float:

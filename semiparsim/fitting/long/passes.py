@@ -8,6 +8,7 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.long.bins import BINS, bin_codes
 from semiparsim.fitting.long.blocks import Block, Point
 from semiparsim.fitting.long.source import ByCluster, Part, Sums, added
+from semiparsim.inference.covariance import Covariance
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.stats import products
 from semiparsim.stats.spline import Spline
@@ -59,6 +60,7 @@ class Spread:
     survey: Survey
     clusters: int
     is_weighted: bool
+    lags: int  # of rows that are in time order, and all in one part
     triangle: FloatArray | None = None  # see `Block.leverage`; without it, leverages count as 0
     power: float = 0.0  # of one less the leverage, which divides the residual of an independent row
     # A row's part in the error of the outcome scale, by its bin and for a weight of 1.
@@ -67,16 +69,14 @@ class Spread:
     def __call__(self, part: Part) -> Sums:
         size, bins, found = self.survey.point.size, _Bins(self.survey), Sums()
         extra = 1 + (0 if part.sampling is None else part.sampling.shape[1])
+        lagged, recent = Covariance(maxlags=self.lags), np.zeros((size + extra, self.lags))
         if self.clusters:
             codes, places = _own_clusters(part, self.clusters)
             part, pooled = replace(part, clusters=places), np.zeros((len(codes), size + extra + 1))
         for block in self.survey.point.blocks(part, extra + bool(self.clusters)):
-            rows, table, design, leverage = (
-                block.rows,
-                block.table,
-                block.design,
-                block.leverage(self.triangle),
-            )
+            rows, table, design = block.rows, block.table, block.design
+            leverage = block.leverage(self.triangle)
+            left = 1.0 if rows.absorption is None else 1 - rows.absorption.leverage
             sums = self.survey.sums(block) | _goodness(block)
             table[size] = rows.weights * self.on_scale[bins.add(block)]
             if rows.sampling is not None:
@@ -84,25 +84,36 @@ class Spread:
             sums["scale squares"] = _dot(table[size], table[size])
             if self.is_weighted:
                 sums["weighted"] = products.gram(design, rows.weights)
+            kept = (  # the share of its error that a residual is taken to show
+                np.maximum(left - leverage, 1 - MOST_LEVERAGE) ** self.power
+                if rows.clusters is None
+                else np.sqrt(left + 0 * leverage)
+            )
+            sums["kept"] = _dot(kept, kept)
             if rows.clusters is None:
                 notable = np.flatnonzero(leverage > NOTABLE)
                 sums["notable"] = (
                     [design[:, notable] * np.sqrt(rows.weights[notable])] if len(notable) else []
                 )
-                sums["leverages"] = [float(leverage.max())]
-                design *= block.residuals / (1 - np.minimum(leverage, MOST_LEVERAGE)) ** self.power
-                sums["meat"] = products.gram(table)
+                sums["leverages"] = [float((leverage / left).max())]
+                design *= block.residuals / kept
+                if self.lags:  # the moving sums that end in this block
+                    both = np.hstack([recent, table])
+                    table, recent = lagged.pool(both.T)[self.lags : -self.lags].T, both[:, -self.lags :]
+                sums["meat"] = products.gram(np.ascontiguousarray(table))
             else:
-                design *= block.residuals
+                design *= block.residuals / kept
                 table[-1] = leverage
                 products.add_by(rows.clusters, table, np.ones(len(leverage)), pooled)
             found = added([found, sums])
-        return added([found, bins.sums(), {"pooled": ByCluster(codes, pooled)} if self.clusters else {}])
+        last = lagged.pool(recent.T)[self.lags :]
+        rest: Sums = {"pooled": ByCluster(codes, pooled)} if self.clusters else {"meat": last.T @ last}
+        return added([found, bins.sums(), rest])
 
 
 @dataclass(frozen=True)
 class Leverage:
-    """What the jackknife and the degrees of freedom need of the clusters whose leverage is `NOTABLE`."""
+    """What the jackknife and the degrees of freedom need of the clusters that are notable."""
 
     point: Point
     notable: IntArray  # their sorted codes

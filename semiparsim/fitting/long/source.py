@@ -1,21 +1,37 @@
 """Where the rows of long data come from: parts that are each in memory, and a sample of them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Self
 
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs
+from semiparsim.identification.absorbed import find_span_within
 from semiparsim.identification.aliasing import find_span
 from semiparsim.inference.covariance import sum_by
 from semiparsim.parallel import Workers
+from semiparsim.stats.absorption import Projector
 
 Sums = dict[str, Any]  # numbers, arrays, lists and `ByCluster`s, which all add up over the parts
 WITNESSES = 20  # rows that a sample needs of each rare value
 SAMPLING_ROUNDS = 6  # since the rows that break one tie may leave another
 _MOST_PARTS = 8
+
+
+@dataclass(frozen=True)
+class Absorption:
+    """The fixed effects of some rows."""
+
+    codes: IntArray  # (K, n)
+    values: FloatArray  # each row's sum of effects, on the standard scale
+    leverage: FloatArray  # see `Covariance.crossing`
+    slopes: FloatArray | None = None  # of the design on the dummies, with a row for each level
+
+    def __getitem__(self, rows: Any) -> "Absorption":
+        return Absorption(self.codes[:, rows], self.values[rows], self.leverage[rows], self.slopes)
 
 
 @dataclass(frozen=True)
@@ -28,28 +44,48 @@ class Part:
     offset: FloatArray | None
     clusters: IntArray | None  # codes that all parts share
     sampling: FloatArray | None = None  # (n, s): each row's terms in some averages
+    absorption: Absorption | None = None
 
     def __getitem__(self, rows: Any) -> "Part":
         return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
 
 
-class Source(Protocol):
-    """All the rows."""
+class Source(ABC):
+    """All the rows. The defaults suit those without fixed effects or a second clustering."""
+
+    level = 0.0  # the mean of the fixed effects, which belongs to the link
 
     @property
+    @abstractmethod
     def nobs(self) -> int:
         """How many they are."""
 
     @property
+    @abstractmethod
     def clusters(self) -> int:
         """The number of clusters, or 0."""
 
     @property
+    @abstractmethod
     def is_weighted(self) -> bool:
         """Whether their weights differ."""
 
+    @abstractmethod
     def total(self, function: Callable[[Any, Part], Sums], shared: Any) -> Sums:
         """The sum of ``function(shared, part)`` over the parts."""
+
+    @property
+    def projector(self) -> Projector:
+        """Of the fixed effects."""
+        return Projector()
+
+    def at(self, point: Any) -> Self:
+        """With the fixed effects that are best at this `Point`."""
+        return self
+
+    def other_ways(self) -> Sequence["Source"]:
+        """The same rows under each but the first of `Covariance.ways`."""
+        return ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +111,7 @@ def added(each: Iterable[Sums]) -> Sums:
 
 
 @dataclass(frozen=True)
-class InMemory:
+class InMemory(Source):
     """The rows of `inputs`, in parts that do not depend on the number of cores."""
 
     inputs: Inputs
@@ -94,39 +130,52 @@ class InMemory:
         return bool(np.ptp(self.inputs.weights) > 0)
 
     def total(self, function: Callable[[Any, Part], Sums], shared: Any) -> Sums:
-        inputs, groups = self.inputs, self.inputs.covariance.groups
-        whole = Part(inputs.endog, inputs.exog, inputs.weights, inputs.baseline.offset, *(groups or [None]))
-        count = _MOST_PARTS if 16 * _MOST_PARTS * self.clusters < self.nobs else 2  # each has all clusters
-        size = -(-self.nobs // count)
+        return self._total(function, shared, None)
+
+    def other_ways(self) -> Sequence[Source]:
+        ways = self.inputs.covariance.ways()[1:]
+        return [replace(self, inputs=replace(self.inputs, covariance=way)) for way in ways]
+
+    def _total(
+        self, function: Callable[[Any, Part], Sums], shared: Any, absorption: Absorption | None
+    ) -> Sums:
+        inputs, covariance, factors = self.inputs, self.inputs.covariance, self.inputs.baseline.factors
+        clusters = covariance.groups[0] if covariance.groups else None
+        whole = Part(
+            inputs.endog, inputs.exog, inputs.weights, inputs.baseline.offset, clusters, None, absorption
+        )
+        # Each part has sums for all clusters and levels, and lags must not be cut.
+        sums = max(self.clusters, 0 if factors is None else sum(factors.sizes))
+        count = 1 if covariance.kind == "HAC" or 2 * sums > self.nobs else 2
+        size = -(-self.nobs // (_MOST_PARTS if count > 1 and 16 * _MOST_PARTS * sums < self.nobs else count))
         parts = [whole[first : first + size] for first in range(0, self.nobs, size)]
         return added(self.workers.in_threads(lambda part: function(shared, part), parts))
 
     def sample(self, size: int) -> Inputs | None:
-        """`size` random rows, and some for each rare value. None if no such rows stand for all."""
-        inputs = self.inputs
-        rows: IntArray = np.sort(np.random.default_rng(0).choice(self.nobs, size, replace=False))
-        few = self._take(rows)
+        """About `size` random rows, and some for each rare value. None if no such rows stand for all.
+
+        With fixed effects it has whole units, within which no column may be aliased.
+        """
+        inputs, columns = self.inputs, np.flatnonzero(self.inputs.usable[: self.inputs.width])
+        units = None if inputs.baseline.factors is None else inputs.units(size)
+        rows = (
+            np.sort(np.random.default_rng(0).choice(self.nobs, size, replace=False))
+            if units is None
+            else inputs.some_rows(size)
+        )
         for _ in range(SAMPLING_ROUNDS):
-            found = witnesses(
-                near_ties(few, np.flatnonzero(few.usable[: few.width])), inputs.endog, inputs.exog
-            )
-            if len(wider := np.union1d(rows, np.concatenate([rows[:0], *found]))) == len(rows):
-                break
-            rows, few = wider, self._take(wider)
-        else:
-            return None
-        return few
+            few = self._take(rows)
+            found = np.concatenate([rows[:0], *witnesses(near_ties(few, columns), inputs.endog, inputs.exog)])
+            if np.isin(found, rows).all():
+                factors = few.baseline.factors
+                return None if factors and find_span_within(few.exog, columns, factors).aliased else few
+            rows = np.union1d(rows, found if units is None else np.flatnonzero(np.isin(units, units[found])))
+        return None
 
     def _take(self, rows: IntArray) -> Inputs:
-        inputs = self.inputs
-        return replace(
-            inputs,
-            endog=inputs.endog[rows],
-            exog=inputs.exog[rows],
-            weights=inputs.weights[rows] / inputs.weights[rows].mean(),
-            covariance=inputs.covariance.take(rows),
-            baseline=inputs.baseline.take(rows),
-        )
+        few = self.inputs.take(rows)
+        factors = few.baseline.factors
+        return replace(few, baseline=replace(few.baseline, factors=factors and factors.compacted()))
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from semiparsim.fitting.local import Functions, Local
 from semiparsim.fitting.long.bins import BINS, bin_codes
 from semiparsim.fitting.long.blocks import Point
 from semiparsim.fitting.long.passes import NOTABLE, Leverage, Spread, Survey
-from semiparsim.fitting.long.source import Source, Sums
+from semiparsim.fitting.long.source import ByCluster, Source, Sums
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic
-from semiparsim.inference.covariance import POWERS, Covariance, gram_root
+from semiparsim.inference.covariance import Covariance, combined, gram_root
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate
 from semiparsim.terms.scale import enlargement
 from semiparsim.terms.term import Terms
@@ -32,9 +32,9 @@ class Summed(Quadratic):
     """
 
     def __init__(
-        self, problem: Problem, terms: Terms, sums: Sums, nobs: int, levels: Sequence[float] | None
+        self, problem: Problem, terms: Terms, sums: Sums, source: Source, levels: Sequence[float] | None
     ) -> None:
-        self.sums, self.nobs = sums, nobs
+        self.sums, self.source, self.nobs, self.projector = sums, source, source.nobs, source.projector
         super().__init__(problem, terms, sums["gram"], sums["score"], levels)
 
     @property
@@ -49,18 +49,22 @@ class Summed(Quadratic):
         """How much `step` lowers the loss."""
         return float(step @ (2 * self.score - self.gram @ step))
 
-    def spread_pass(self, survey: Survey, source: Source) -> Spread:
+    def spread_pass(self, survey: Survey) -> Spread:
         """The pass for the errors, given the `survey` at these terms."""
-        kind, on_scale = self.problem.covariance.kind, np.zeros(BINS)
+        covariance, on_scale = self.problem.covariance, np.zeros(BINS)
         if not self.index.is_straight:
             order = np.argsort(self.index.u)
             codes = bin_codes(self.index.u[order], *survey.inner)
             on_scale = np.interp(np.arange(BINS), codes, self.index.spreads.influence[order])
         triangle = np.ascontiguousarray(linalg.qr(self.factor.T, mode="r")[0])
-        power = POWERS.get(kind, 0 if kind in ("HC1", "nonrobust") else 1)
-        return Spread(
-            replace(survey, has_bend=True), source.clusters, source.is_weighted, triangle, power, on_scale
-        )
+        power = covariance.power(self.df / self.nobs)
+        return replace(self.tuning_pass(survey), triangle=triangle, power=power, on_scale=on_scale)
+
+    def tuning_pass(self, survey: Survey) -> Spread:
+        """The same without leverages, which is enough to choose penalties."""
+        source, lags = self.source, self.problem.covariance.maxlags
+        lags = 0 if source.clusters else lags
+        return Spread(replace(survey, has_bend=True), source.clusters, source.is_weighted, lags)
 
     def _noise(self, step: FloatArray, df: float) -> float:
         if self.problem.loss.is_binary:
@@ -74,9 +78,11 @@ class Summed(Quadratic):
     ) -> FloatArray:
         size, problem = len(directions), self.problem
         found = self._noise(step, df) * np.maximum(_variances(self.weighted, directions), 1)
-        if "meat" not in self.sums or (problem.loss.is_binary and not problem.covariance.groups):
+        if "meat" not in self.sums or problem.has_known_variance:
             return found
-        return np.maximum(found, _variances(self.sums["meat"][:size, :size], directions))
+        # Penalties allow for the mean leverage, with that of all fixed effects, whatever the errors do.
+        factor = self.sums["kept"] / max(self.nobs - df, 0.1 * self.nobs)
+        return np.maximum(found, factor * _variances(self.sums["meat"][:size, :size], directions))
 
 
 @dataclass(frozen=True)
@@ -90,8 +96,13 @@ class SummedLocal(Local[Summed]):
         """The optimum."""
         return self.spread.survey.point.at(self.base.terms)
 
+    @cached_property
+    def source(self) -> Source:
+        """The rows at the optimum."""
+        return self.base.source.at(self.point)
+
     def estimate(
-        self, functions: Functions, source: Source, sums: Sums, on_sampling: FloatArray | None = None
+        self, functions: Functions, sums: Sums, on_sampling: FloatArray | None = None
     ) -> tuple[Estimate, float]:
         """`LocalFit.estimate`, and the greatest leverage that a row or cluster has in one direction.
 
@@ -102,62 +113,84 @@ class SummedLocal(Local[Summed]):
         units, responses = sizes * fit.problem.loss.scale, fit.factor @ self._loadings(gradients)
         sampling = on_scale[None] * enlargement(sums["scale squares"] ** 0.5)
         sampling = sampling if on_sampling is None else np.vstack([sampling, on_sampling / units])
-        free, size = fit.nobs - fit.df, len(responses)
-        if source.clusters:
-            meat, shares, leverage = self._jackknifed(source, sums, responses)
-        else:
-            meat, leverage = sums["meat"].copy(), max(sums["leverages"])
-            shares = (np.hstack([responses[:, :0], *sums["notable"]]).T @ responses) ** 2
-        if covariance.kind == "HC1":
-            meat[:size] *= np.sqrt(fit.nobs / free)
-            meat[:, :size] *= np.sqrt(fit.nobs / free)
-        elif covariance.kind == "nonrobust":
-            meat = linalg.block_diag(fit.dispersion * fit.weighted, meat[size:, size:])
-        estimate = Estimate(functions.values, gram_root(meat) @ np.vstack([responses, sampling]))
+        ways = [self._meat(self.source, sums, responses)]
+        for source in self.source.other_ways():
+            spread = replace(self.again(), clusters=source.clusters)
+            ways.append(self._meat(source, source.total(operator.call, spread), responses))
+        meats, shares, leverages = zip(*ways, strict=True)
+        roots = [gram_root(meat) @ np.vstack([responses, sampling]) for meat in meats]
+        estimate, size = Estimate(functions.values, combined(roots)), len(responses)
         if covariance.kind != "nonrobust":
             expected = fit.dispersion * _variances(fit.weighted, responses)
-            whole = np.maximum(expected + _variances(meat[size:, size:], sampling), 1e-300)
-            count = 1 / np.square(fit.dispersion * shares / whole).sum(axis=0).clip(1e-100)
-            estimate = covariance.counted(
-                estimate, expected, count, free, is_known=fit.problem.loss.is_binary
+            whole = np.maximum(expected + _variances(meats[-1][size:, size:], sampling), 1e-300)
+            squares = np.max(
+                [np.square(fit.dispersion * each / whole).sum(axis=0) for each in shares], axis=0
             )
+            count, is_known = 1 / squares.clip(1e-100), fit.problem.loss.is_binary
+            estimate = covariance.counted(estimate, expected, count, fit.nobs - fit.df, is_known=is_known)
         root = np.vstack([estimate.root, self._bias_root @ gradients.T]) * units
-        return replace(estimate, root=root), leverage
+        return replace(estimate, root=root), max(leverages)
 
-    def _jackknifed(
+    def again(self) -> Spread:
+        """The pass for the errors, at the optimum itself."""
+        return replace(self.spread, survey=replace(self.spread.survey, point=self.point, has_bend=False))
+
+    def _meat(
         self, source: Source, sums: Sums, responses: FloatArray
     ) -> tuple[FloatArray, FloatArray, float]:
-        """The meat, the notable clusters' parts in each variance, and the greatest leverage.
+        """The meat, the notable rows' or clusters' parts in each variance, and the greatest leverage."""
+        fit, size, covariance = self.base, len(responses), self.base.problem.covariance
+        if source.clusters:
+            scores, shares, leverage = self._jackknifed(source, sums["pooled"], responses)
+            meat, factor = _meat_of(scores, covariance), 1 - 1 / source.clusters
+        else:
+            meat, leverage = sums["meat"], max(sums["leverages"])
+            shares = (np.hstack([responses[:, :0], *sums["notable"]]).T @ responses) ** 2
+            factor = fit.nobs / (fit.nobs - fit.df) if covariance.kind == "HC1" else 1
+        if covariance.kind == "nonrobust":
+            meat = linalg.block_diag(fit.dispersion * fit.weighted, meat[size:, size:])
+        roots = np.where(np.arange(len(meat)) < size, np.sqrt(factor), 1)
+        return meat * np.outer(roots, roots), shares, leverage
 
-        Leaving out a cluster with score s and Gram matrix G turns s into ``(I - G H^-1)^-1 s``.
+    def _jackknifed(
+        self, source: Source, pooled: ByCluster, responses: FloatArray
+    ) -> tuple[FloatArray, FloatArray, float]:
+        """`_meat`, with each cluster's score in place of the meat.
+
+        Leaving out a cluster with score s and Gram matrix G turns s into ``(I - G H^-1)^-1 s``. That is a
+        power series, of which light clusters get the first term; or for the textbook's digits, several.
         """
-        factor, size, pooled = self.base.factor, len(responses), sums["pooled"].sums
-        scores, leverages = pooled[:, :-1], pooled[:, -1]
-        notable, shares, most = np.flatnonzero(leverages > NOTABLE), responses[:0], 0.0
-        if len(notable):
-            is_heavy, whitened = leverages[notable] > _HEAVY, scores[notable, :size] @ factor
-            heavy, codes = np.where(is_heavy, np.cumsum(is_heavy) - 1, -1), sums["pooled"].codes[notable]
-            found = source.total(
-                operator.call,
-                Leverage(self.point, codes, whitened @ factor.T, heavy, np.ascontiguousarray(responses.T)),
-            )
-            values, vectors = np.linalg.eigh(factor.T @ found["grams"] @ factor)
-            gains = np.where(values < MOST_LEVERAGE, 1 / (1 - np.minimum(values, MOST_LEVERAGE)), 0)
-            along = gains * np.einsum("gk,gkj->gj", whitened[is_heavy], vectors)
-            moves = np.einsum("gkj,gj->gk", vectors, along) @ factor.T
-            found["own"][is_heavy] = np.einsum("gkj,gj->gk", found["grams"], moves)
-            scores, shares, most = scores.copy(), found["shares"], values.max(initial=0)
-            scores[notable, :size] += found["own"]
-        shrink = np.where(np.arange(scores.shape[1]) < size, np.sqrt(1 - 1 / source.clusters), 1)
-        return scores.T @ scores * np.outer(shrink, shrink), shares, most
+        factor, size, is_textbook = self.base.factor, len(responses), self.base.problem.covariance.is_textbook
+        scores, leverages = pooled.sums[:, :-1], pooled.sums[:, -1]
+        if not len(notable := np.flatnonzero(leverages > (0 if is_textbook else NOTABLE))):
+            return scores, responses[:0], 0.0
+        is_heavy, whitened = leverages[notable] > _HEAVY, scores[notable, :size] @ factor
+        heavy = np.where(is_heavy, np.cumsum(is_heavy) - 1, -1)
+        task = Leverage(self.point, pooled.codes[notable], whitened @ factor.T, heavy, responses.T.copy())
+        found, scores = source.total(operator.call, task), scores.copy()
+        values, vectors = np.linalg.eigh(factor.T @ found["grams"] @ factor)
+        gains = np.where(values < MOST_LEVERAGE, 1 / (1 - np.minimum(values, MOST_LEVERAGE)), 0)
+        along = gains * np.einsum("gk,gkj->gj", whitened[is_heavy], vectors)
+        moves = np.einsum("gkj,gj->gk", vectors, along) @ factor.T
+        scores[notable[is_heavy], :size] += np.einsum("gkj,gj->gk", found["grams"], moves)
+        term, rate = found["own"] * ~is_heavy[:, None], leverages[notable[~is_heavy]].max(initial=0)
+        scores[notable, :size] += term
+        task = replace(task, heavy=np.full(len(heavy), -1), responses=task.responses[:0])
+        while is_textbook and rate * np.linalg.norm(term @ factor) > 1e-6 * np.linalg.norm(whitened):
+            term = source.total(operator.call, replace(task, moves=term @ factor @ factor.T))["own"]
+            scores[notable, :size] += term
+        return scores, found["shares"], values.max(initial=0)
 
 
-def with_meat(sums: Sums) -> Sums:
+def with_meat(sums: Sums, covariance: Covariance) -> Sums:
     """The `sums` of a `Spread` pass, with a meat also if they are by cluster."""
-    if "pooled" not in sums:
-        return sums
-    scores = sums["pooled"].sums[:, : len(sums["score"])]
-    return sums | {"meat": scores.T @ scores}
+    return sums | {"meat": _meat_of(sums["pooled"].sums[:, :-1], covariance)} if "pooled" in sums else sums
+
+
+def _meat_of(scores: FloatArray, covariance: Covariance) -> FloatArray:
+    """From a row for each cluster; or for each period, if there are lags."""
+    pooled = Covariance(maxlags=covariance.maxlags).pool(scores)
+    return pooled.T @ pooled
 
 
 def in_units(sums: Sums, units: FloatArray) -> Sums:
@@ -173,11 +206,6 @@ def in_units(sums: Sums, units: FloatArray) -> Sums:
         sums["pooled"] = replace(pooled, sums=pooled.sums * padded(pooled.sums.shape[1]))
     notable = [rows * units[:, None] for rows in sums.get("notable", [])]
     return sums | {"score": sums["score"] * units, "notable": notable}
-
-
-def without_rows(covariance: Covariance, clusters: int) -> Covariance:
-    """`covariance` for one row of each cluster."""
-    return replace(covariance, groups=(np.arange(clusters),) if clusters else ())
 
 
 def _variances(covariance: FloatArray, directions: FloatArray) -> FloatArray:
