@@ -236,22 +236,39 @@ class SingleIndexModel(Model):
         """
         refuse_habits(self.fit, others)
         check_choice("method", method, options.METHODS)
-        results: SingleIndexResults
-        if self._partitions is not None:
-            asked = {name: value for name, value in locals().items() if name not in ("self", "others")}
-            record = self._partitions.fit(self, asked)
-            warn_about(self.model_data, record)
-            results = DaskResults(self, record)
-            results._warn_of_weak_scale()
-            return results
+        asked = options.Asked(
+            method,
+            pilot,
+            select,
+            link_df,
+            monotone,
+            keep,
+            targets,
+            normalize,
+            cov_type,
+            cov_kwds,
+            random_state,
+            Workers(n_jobs, progress),
+        )
+        if self._partitions is None:
+            results = results_of(*self._fitted(asked))
+        else:
+            results = DaskResults(self, self._partitions.fit(self, asked))
+        warn_about(results.model.model_data, results._record)
+        results._warn_of_weak_scale()
+        return results
+
+    def _fitted(self, asked: options.Asked) -> tuple[Self, FitRecord]:
+        """The model that is fitted, which may lose the clusters' column or gain controls; and its record."""
+        method, cov_type, cov_kwds = asked.method, asked.cov_type, asked.cov_kwds
         covariance = _covariance(self.model_data, cov_type, cov_kwds)
         if (model := self._without_clusters_in_dot(cov_kwds)) is not self:
             covariance = _covariance(model.model_data, cov_type, cov_kwds)
-        data, seed = without_controls(model.model_data), options.read_seed(random_state)
+        data, seed = without_controls(model.model_data), options.read_seed(asked.random_state)
         settings = options.read_settings(
-            data, targets, keep, select, link_df, monotone, Workers(n_jobs, progress)
+            data, asked.targets, asked.keep, asked.select, asked.link_df, asked.monotone, asked.workers
         )
-        reported, scale = settings.targets, options.read_scale(normalize, method, data)
+        reported, scale = settings.targets, options.read_scale(asked.normalize, method, data)
         resampling = options.read_resampling(covariance, cov_kwds, seed)
         inputs = data.inputs(options.family_for(method, data, settings, resampling), covariance)
         options.require_room(inputs, settings)
@@ -261,7 +278,7 @@ class SingleIndexModel(Model):
             settings = replace(settings, targets=np.append(reported, scale))
         groups = covariance.groups[0] if covariance.groups else None
         sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed))
-        run = _run_pilot(pilot, data, sample, as_start=method == "refined", workers=settings.workers)
+        run = _run_pilot(asked.pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         del sample  # with fixed effects it is a copy of the columns
         stages = None
         if data.stages is not None:
@@ -282,7 +299,7 @@ class SingleIndexModel(Model):
             from semiparsim.fitting.liu_tao import fit_liu_tao
 
             fit = fit_liu_tao(inputs, run.direction)
-        record = FitRecord(
+        return model, FitRecord(
             without_void_errors(fit, data, covariance),
             method,
             scale,
@@ -295,10 +312,6 @@ class SingleIndexModel(Model):
             cluster_columns=cluster_columns(cov_kwds, data.observed.table),
             stages=stages,
         )
-        warn_about(data, record)
-        results = results_of(model, record)
-        results._warn_of_weak_scale()
-        return results
 
     def fit_pilot(
         self,

@@ -1,7 +1,8 @@
 """The options of a fit, checked against the method and the data, in the estimators' terms."""
 
 import numbers
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,24 @@ from semiparsim.terms.index import MOST_KNOTS
 METHODS = {"refined": "outcome", "liu-tao": "unit"}
 _REPS = 200
 _VECTORS = 8 * MOST_KNOTS  # of the length of the data, which the link needs at the peak of a fit
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The arguments of `SingleIndexModel.fit`, as they were given."""
+
+    method: str
+    pilot: str | Pilot
+    select: bool | None
+    link_df: float | None
+    monotone: bool | None
+    keep: Any
+    targets: Any
+    normalize: Any
+    cov_type: str | None
+    cov_kwds: Mapping[str, Any] | None
+    random_state: Any
+    workers: Workers
 
 
 def read_settings(

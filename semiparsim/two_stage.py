@@ -49,7 +49,7 @@ def fit_in_stages(
     if data.outcome.is_family_given:
         raise ValueError(f"{cause} family=sm.families.Gaussian() estimates that effect, as 2SLS does.")
     warnings.warn(
-        f"{cause} The Gaussian family is used instead, as in 2SLS.", IdentificationWarning, stacklevel=3
+        f"{cause} The Gaussian family is used instead, as in 2SLS.", IdentificationWarning, stacklevel=4
     )
     data = replace(data, outcome=replace(data.outcome, family=Family()))
     return _fit(data, replace(inputs, family=Family()), selection, pilot, settings, resampling)

@@ -1,7 +1,6 @@
 """What a model keeps of a Dask DataFrame, and how it fits one."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -20,8 +19,9 @@ from semiparsim.formula.syntax import has_dot
 from semiparsim.frames.lazy import narrowed
 from semiparsim.frames.table import Table
 from semiparsim.notices import without_void_errors
+from semiparsim.options import Asked
 from semiparsim.partitioned.refusals import check_fit, check_model, refuse
-from semiparsim.partitioned.results import DaskFit
+from semiparsim.partitioned.results import DaskFit, plain_fields
 from semiparsim.partitioned.sampling import Sampled, sampled
 from semiparsim.partitioned.source import OnDask, Parts, read_clusters, without_rows
 from semiparsim.results.record import CovarianceSetting, FitRecord
@@ -56,21 +56,17 @@ class Partitions:
         """That of the model: the sample's, with the counts of all rows and none of its own."""
         return replace(self.sample.reader.data, counts=self.sample.counts)
 
-    def fit(self, model: "SingleIndexModel", asked: Mapping[str, Any]) -> FitRecord:
+    def fit(self, model: "SingleIndexModel", asked: Asked) -> FitRecord:
         """Fit the sample with the arguments `asked` of ``model.fit``, and converge from there on all rows."""
-        sample, cluster, labels, asked = self.sample, check_fit(asked), None, dict(asked)
+        sample, cluster, labels = self.sample, check_fit(asked), None
         frame = narrowed(self.frame, {*self.columns, *filter(None, [cluster])})
         if cluster is not None:
             labels, own = self._clusters(frame, cluster)
-            covariance = read_covariance(
-                asked["cov_type"], asked["cov_kwds"], Table.of(labels.to_frame(cluster))
-            )
-            asked["cov_kwds"] = {**asked["cov_kwds"], "groups": own}
+            covariance = read_covariance(asked.cov_type, asked.cov_kwds, Table.of(labels.to_frame(cluster)))
+            asked = replace(asked, cov_kwds={**(asked.cov_kwds or {}), "groups": own})
         if not sample.is_whole:
-            asked["select"] = False
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the final fit gives its own
-            record = model.from_model_data(sample.data).fit(**asked)._record
+            asked = replace(asked, select=False)
+        record = model.from_model_data(sample.data)._fitted(asked)[1]
         fit, state, local = record.fit, record.fit.state, None
         assert state is not None
         index = None if labels is None else pd.Index(Table.of(labels.to_frame("labels"))["labels"])
@@ -79,11 +75,10 @@ class Partitions:
         if not sample.is_whole:
             fit, local = _on_all_rows(state, fit.diagnostics.start, source)
             fit = without_void_errors(fit, sample.data, state.inputs.covariance)
-        shared = {name: getattr(replace(fit, state=None), name) for name in Fit.__dataclass_fields__}
         counted = replace(sample.data, counts=sample.counts)
         return replace(
             record,
-            fit=DaskFit(**shared, sample=counted, sample_state=state, source=source, local=local),
+            fit=DaskFit(**plain_fields(fit), sample=counted, sample_state=state, source=source, local=local),
             covariance=record.covariance if cluster is None else CovarianceSetting.of(covariance),
             cluster_columns=frozenset(),
         )

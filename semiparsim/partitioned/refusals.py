@@ -8,6 +8,7 @@ from semiparsim.formula.expression import Expression
 from semiparsim.formula.instruments import split_instruments
 from semiparsim.formula.parts import split_parts
 from semiparsim.formula.syntax import split_sides
+from semiparsim.options import Asked
 
 _COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 _IN_MEMORY = "It needs the rows in memory: pass data.compute(), or data.sample(frac=...).compute()."
@@ -49,12 +50,12 @@ def check_expressions(expressions: Iterable[Expression]) -> None:
             )
 
 
-def check_fit(asked: Mapping[str, Any]) -> str | None:
+def check_fit(asked: Asked) -> str | None:
     """Refuse the options of ``fit`` that need the rows. Returns the column to cluster by, if any."""
-    kind, groups = asked["cov_type"], asked["cov_kwds"]
-    if asked["method"] == "liu-tao":
+    kind, groups = asked.cov_type, asked.cov_kwds
+    if asked.method == "liu-tao":
         refuse("method='liu-tao'")
-    if asked["select"]:
+    if asked.select:
         refuse("select=True", "So many rows need no selection: leave it out.")
     if kind is not None and str(kind).lower() not in [each.lower() for each in _COV_TYPES]:
         refuse(f"cov_type={kind!r}", f"Choose from {', '.join(_COV_TYPES)}.")

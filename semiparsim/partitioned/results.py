@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from semiparsim.data import ModelData
-from semiparsim.data.changes import plan_effects
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.fit import Fit
 from semiparsim.fitting.inputs import MeanFunction
@@ -20,7 +19,7 @@ from semiparsim.partitioned.effects import AllRows
 from semiparsim.partitioned.reading import Reader
 from semiparsim.partitioned.refusals import refuse
 from semiparsim.partitioned.source import OnDask
-from semiparsim.results.margins import MarginalEffects, marginal_effects
+from semiparsim.results.margins import MarginalEffects, effect_planner, marginal_effects
 from semiparsim.results.single_index import RemovedDataError, SingleIndexResults
 
 
@@ -32,6 +31,11 @@ class DaskFit(Fit):
     sample_state: RowState
     source: OnDask
     local: SummedLocal | None  # None if the sample has all rows
+
+
+def plain_fields(fit: Fit) -> dict[str, Any]:
+    """Those that every `Fit` has, without a state."""
+    return {name: getattr(fit, name) for name in Fit.__dataclass_fields__} | {"state": None}
 
 
 class DaskResults(SingleIndexResults):
@@ -70,21 +74,15 @@ class DaskResults(SingleIndexResults):
             refuse(f"get_margeff({'count=True' if count else 'by=...'})")
         if isinstance(at, str) and at in ("mean", "median"):
             refuse(f"get_margeff(at={at!r})", "Give the values in a dict, as in at={'age': 40}.")
-        fit, steps, targets = self._fit("get_margeff"), Steps(dummy), self._record.targets
+        fit, steps = self._fit("get_margeff"), Steps(dummy)
         state: Any = fit.sample_state
         if fit.local is not None:
-            planner = partial(
-                plan_effects,
-                at=at,
-                columns=None if np.isin(fit.sample.regressors.reported, targets).all() else targets,
-                variables=variables,
-                steps=replace(steps, is_relative=str(method).endswith("ex")),
-            )
+            planner = effect_planner(self._record, fit.sample, at, None, variables, method, steps)
             state = AllRows(state.inputs, fit.sample, fit.local, fit.source, planner)
         return marginal_effects(self._record, state, fit.sample, at, None, variables, method, steps)
 
     def _without_rows(self) -> SingleIndexResults:
-        fit = Fit(**{name: getattr(self._record.fit, name) for name in Fit.__dataclass_fields__})
+        fit = Fit(**plain_fields(self._record.fit))
         return SingleIndexResults(self.model.without_rows(), replace(self._record, fit=fit))
 
     def _rows(self, what: str) -> NoReturn:

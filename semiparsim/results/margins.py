@@ -1,6 +1,8 @@
 """Average marginal effects, as results of their own."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -119,6 +121,20 @@ def evidence_of(data: ModelData, covariance: Covariance) -> Evidence:
     )
 
 
+def effect_planner(
+    record: FitRecord, data: ModelData, at: Any, by: Any, variables: Any, method: str, steps: Steps
+) -> Callable[[ModelData], EffectPlan]:
+    """What plans `marginal_effects` on the rows of `data`, or on others."""
+    check_choice("method", method, _METHODS)
+    steps = replace(steps, is_relative=method.endswith("ex"))
+    if steps.count and steps.is_relative:
+        raise ValueError(
+            f"count=True moves a variable by one unit, so it needs method 'dydx' or 'eydx', not {method!r}."
+        )
+    columns = None if np.isin(data.regressors.reported, record.targets).all() else record.targets
+    return partial(plan_effects, at=at, by=by, columns=columns, variables=variables, steps=steps)
+
+
 def marginal_effects(
     record: FitRecord,
     state: RowState,
@@ -130,21 +146,11 @@ def marginal_effects(
     steps: Steps,
 ) -> MarginalEffects:
     """The effects of `variables`, or of those that the record's targets involve."""
-    check_choice("method", method, _METHODS)
-    steps, of_log, outcome = (
-        replace(steps, is_relative=method.endswith("ex")),
-        method.startswith("ey"),
-        data.outcome.name,
-    )
-    if steps.count and steps.is_relative:
-        raise ValueError(
-            f"count=True moves a variable by one unit, so it needs method 'dydx' or 'eydx', not {method!r}."
-        )
-    columns = None if np.isin(data.regressors.reported, record.targets).all() else record.targets
-    plan = plan_effects(data, at, by, columns, variables, steps)
+    plan = effect_planner(record, data, at, by, variables, method, steps)(data)
+    of_log, is_relative, outcome = method.startswith("ey"), method.endswith("ex"), data.outcome.name
     plan, table, reasons = _estimated(plan, AverageEffects(plan.scenarios, of_log), record, state, data)
     notes = [f"Effects are on the {'log of the ' * of_log}mean of the outcome, {_where(at)}."]
-    notes += ["Slopes are in the log of each variable."] * steps.is_relative
+    notes += ["Slopes are in the log of each variable."] * is_relative
     notes += ["A count's effect is half the change from one below it to one above."] * steps.count
     if plan.discrete.any():
         changes = listing(plan.labels["term"][plan.discrete].unique())
@@ -153,7 +159,7 @@ def marginal_effects(
     words = "Single-Index Marginal Effects", quantity, f"{method[:2]}/{method[2:]}"
     description = _described(words, notes, table, reasons, record, data)
     effects = MarginalEffects(table, description, plan.labels, outcome, data.nobs)
-    effects._deviations = None if steps.is_relative else _slope_spreads(plan, data)
+    effects._deviations = None if is_relative else _slope_spreads(plan, data)
     return effects
 
 

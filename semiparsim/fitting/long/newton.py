@@ -35,15 +35,15 @@ def converge(source: Source, problem: Problem, recoding: Recoding, start: Linear
     groups = (np.arange(source.clusters),) if source.clusters else ()  # one row of each cluster
     problem = replace(problem, covariance=replace(problem.covariance, groups=groups))
     walk = _Walk(problem, Point.of(problem, recoding, start.terms))
-    terms = _reshaped(start.terms, ridge=problem.shape.ridge)
+    shape = replace(start.index.shape, ridge=problem.shape.ridge)
+    terms = (*start.terms[:-1], replace(start.index, shape=shape))
     is_exact, size = problem.shape.df == 2, len(start.score)
     fit, is_settled = walk.surveyed(source, terms, walk.survey(terms), None), False
     is_tuned = is_exact  # whether the levels allow for robust variances
     for done in range(STEPS):
         gain, step = fit.allowed_step[1] / fit.dispersion, _newton_step(fit)
-        if fit.index.shape.monotone is None and gain < size and fit.cost_of_bounds > np.sqrt(fit.nobs):
-            fit = Summed(fit.problem, _reshaped(fit.terms, monotone=False), fit.sums, fit.source, None)
-            is_settled = False
+        if gain < size and fit.wants_turn:
+            fit, is_settled = fit.released(), False
             continue
         is_settled |= is_tuned and (gain < 1 or done > STEPS / 3)
         if is_exact:  # one step solves least squares; otherwise each squares the error
@@ -144,8 +144,3 @@ def _stretch(before: Terms, after: Terms) -> float:
 
 def _adapted(terms: Terms, *, is_settled: bool) -> Terms:
     return tuple(term.adapted(is_settled=is_settled) for term in terms)
-
-
-def _reshaped(terms: Terms, **changes: object) -> Terms:
-    index = cast(Index, terms[-1])
-    return *terms[:-1], replace(index, shape=replace(index.shape, **changes))  # type: ignore[arg-type]
