@@ -58,7 +58,8 @@ class Neighbourhoods:
                 exponent -= (column - centre[:, None]) ** 2 / 2
             kernel = np.exp(exponent, out=np.zeros_like(exponent), where=exponent > _LEAST_LOG_WEIGHT)
             kernel *= self.weights
-            yield anchors, kernel / kernel.sum(axis=1, keepdims=True)
+            kernel /= kernel.sum(axis=1, keepdims=True)
+            yield anchors, kernel
 
 
 @dataclass(frozen=True)

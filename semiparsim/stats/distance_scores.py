@@ -1,7 +1,7 @@
 """Squared distance correlations of many variables with one outcome, by the fastest route."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -204,10 +204,10 @@ def _scalar_covariances(lines: FloatArray, y: FloatArray, cell: Neighbourhoods) 
         x -= x[:, [len(rows) // 2]]
         return plain_covariances(x, x[-1], cell.weights[ascending])[..., None]
     order, place = np.argsort(x), np.argsort(ascending)
-    batches = cell.batches(LANES)
+    batches = replace(cell, position=cell.position[ascending], weights=cell.weights[ascending]).batches(LANES)
     if cell.checks.size and np.diff(x[-1]).all():  # where y is tied, far rows may hold all that varies
         batches = ((at, w * (w > _FAINT * (1 - w.max(axis=1, keepdims=True)))) for at, w in batches)
-    parts = [local_covariances(x, order, w[:, ascending], place[anchors]) for anchors, w in batches]
+    parts = [local_covariances(x, order, w, place[anchors]) for anchors, w in batches]
     return np.concatenate(parts, axis=-1)
 
 

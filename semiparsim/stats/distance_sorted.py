@@ -13,8 +13,10 @@ from semiparsim._typing import FloatArray, IntArray
 LANES = 32
 # Cells per kernel call: few enough to stay in the cache, and for Ctrl-C to act.
 _PIECE = 2**16
-# Rows without weight leave a sweep once the others are no more than this share.
-_WORTH_DROPPING = 0.9
+# Rows next to each other in y that share a leaf of the lanes' tree, so that it stays in the cache.
+_LEAF = 8
+# Rows fetched from memory at once, before their turn.
+_AHEAD = 16
 
 
 def plain_covariances(x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
@@ -82,77 +84,117 @@ def local_covariances(x: FloatArray, order: IntArray, weights: FloatArray, ancho
     Rows tied with the anchor then add exact zeros, so no digits are lost when they hold nearly all of the
     weight, as around an outlier of the conditioning variable.
     """
-    felt = np.asarray(weights.any(axis=0))
-    if felt.mean() < _WORTH_DROPPING:
-        place = np.cumsum(felt) - 1
-        order = place[order[felt[order]]].reshape(len(x), -1)
-        x, weights, anchors = x.compress(felt, axis=1), weights[:, felt], place[anchors]
-    y, lanes = x[-1], np.resize(np.arange(len(anchors)), LANES)
-    rows = np.empty((len(y), 3, LANES))
-    rows[:, 0] = weights[lanes].T
-    rows[:, 1] = y[:, None] - y[anchors[lanes]]
-    rows[:, 2] = _mean_overlaps(rows[:, 1], rows[:, 0])
-    overlap_y = np.einsum("ij,ij->j", rows[:, 0], rows[:, 2])
-    tree = np.empty((len(y) + 1) * 2 * LANES)
+    felt = np.flatnonzero(weights.any(axis=0))
+    lanes, y = np.arange(LANES) % len(anchors), x[-1, felt]
     state = np.zeros((len(x), _SLOTS, LANES))
-    state[:, _ANCHOR // LANES] = x[:, anchors[lanes]]
-    _sweep_columns(x, order, rows.reshape(-1), tree, state.reshape(len(x), -1))
-    pairs, squares, shifted, aa, ab, shift = np.moveaxis(state[:, :6], 1, 0)
+    state[:, _ANCHOR // LANES], state[:, _ANCHOR_Y // LANES] = x[:, anchors[lanes]], x[-1, anchors[lanes]]
+    rows, overlap_y = _rows_with_overlaps(weights, lanes, felt, y, x[-1, anchors[lanes]])
+    _sweep_columns(x, order, felt, y, rows.reshape(-1), state.reshape(len(x), -1))
+    pairs, squares, shifted, aa, ab, shift = state[:, :6].swapaxes(0, 1)
     overlap_x = shifted + shift
     with_y = pairs - 2 * (ab - shifted * overlap_y) - overlap_x * overlap_y
     with_itself = squares - 2 * (aa - shifted**2) - overlap_x**2
-    return np.stack([with_y, with_itself])[..., : len(anchors)]
+    return np.array([with_y, with_itself])[..., : len(anchors)]
 
 
-def _mean_overlaps(v: FloatArray, weights: FloatArray) -> FloatArray:
-    """Each row's weighted mean overlap with all rows, for ascending `v`, from sums of positive terms."""
-    above, below = np.maximum(v, 0), np.maximum(-v, 0)
-    overlaps = np.cumsum(weights * above, axis=0) + below * np.cumsum(weights, axis=0)
-    overlaps[:-1] += above[:-1] * np.cumsum(weights[:0:-1], axis=0)[::-1]
-    overlaps[:-1] += np.cumsum((weights * below)[:0:-1], axis=0)[::-1]
-    return overlaps
+@jit
+def _rows_with_overlaps(
+    weights: FloatArray, lanes: IntArray, felt: IntArray, y: FloatArray, anchor: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Each felt row's weights and mean overlaps in y, and the mean of those, from sums of positive terms."""
+    rows, sums, mean = np.empty((len(y), 2, LANES)), np.zeros((2, LANES)), np.zeros(LANES)
+    for k in range(len(felt)):
+        for i in range(LANES):
+            rows[k, 0, i] = weights[lanes[i], felt[k]]
+        for i in range(LANES):
+            w, v = rows[k, 0, i], y[k] - anchor[i]
+            sums[0, i] += w * v if v > 0 else 0.0
+            sums[1, i] += w
+            rows[k, 1, i] = sums[0, i] if v > 0 else -v * sums[1, i]
+    sums[:] = 0.0
+    for k in range(len(felt) - 1, -1, -1):
+        for i in range(LANES):
+            w, v = rows[k, 0, i], y[k] - anchor[i]
+            rows[k, 1, i] += v * sums[1, i] if v > 0 else sums[0, i]
+            sums[0, i] -= w * v if v < 0 else 0.0
+            sums[1, i] += w
+            mean[i] += w * rows[k, 1, i]
+    return rows, mean
 
 
 # One flat array holds every running sum at a fixed offset, so the compiler sees that none overlap.
-_SLOTS = 17
-_PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _SEEN, _UNSEEN_ABOVE = range(0, 9 * LANES, LANES)
+_SLOTS = 18
+_PAIRS, _SQUARES, _A, _AA, _AB, _SHIFT, _ANCHOR, _ANCHOR_Y, _SEEN, _UNSEEN_ABOVE = range(0, 10 * LANES, LANES)
 _SEEN_X, _SEEN_SQUARE, _SEEN_UNTIED, _SEEN_BELOW, _LOWER, _LOWER_Y, _NEW, _NEW_Y = range(
-    9 * LANES, _SLOTS * LANES, LANES
+    10 * LANES, _SLOTS * LANES, LANES
 )
 
 
 @jit
 def _sweep_columns(
-    x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, state: FloatArray
+    x: FloatArray, order: IntArray, felt: IntArray, y: FloatArray, rows: FloatArray, state: FloatArray
 ) -> None:
+    """Sweep the `felt` rows of each column."""
+    n = len(felt)
+    place, visits, rank = np.full((3, x.shape[1] + 1), n)  # the other rows get a place past the end
+    values, tree = np.empty(n), np.empty((n // _LEAF + 1) * 2 * LANES)
+    for k in range(n):
+        place[felt[k]] = k
     for column in range(len(x)):
+        count = 0
+        for row in order[column]:
+            visits[count] = place[row]
+            count += place[row] < n
+        for k in range(n):
+            values[k], rank[visits[k]] = x[column, felt[k]], k
         for node in range(len(tree)):
             tree[node] = 0.0
-        _sweep_lanes(x[column], order[column], rows, tree, state[column])
+        _within_leaves(values, y, rank, rows, state[column])
+        _sweep_lanes(values, y, visits[:n], rows, tree, state[column])
 
 
 @jit
-def _sweep_lanes(x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, s: FloatArray) -> None:
-    """Add one column's sums to `s`. `rows` holds each row's weights, anchored y and mean overlaps in y."""
-    n = len(x)
-    # Summed on its own, since it can be far smaller than the rounding error of one minus the weight seen.
-    for k in range(n):
-        value, start = x[k], np.uintp(k * 3 * LANES)
+def _within_leaves(x: FloatArray, y: FloatArray, rank: IntArray, rows: FloatArray, s: FloatArray) -> None:
+    """Add the pairs that the tree misses, since it takes the rows of a leaf to be level in y."""
+    for k in range(len(y)):
+        value, start = x[k], np.uintp(k * 2 * LANES)
+        for other in range(k - k % _LEAF, k):
+            height, its_start = y[other], np.uintp(other * 2 * LANES)
+            gap = (height - y[k]) * (rank[other] < rank[k])
+            for i in range(LANES):
+                w = rows[its_start + np.uintp(i)]
+                s[_LOWER + i] += gap * (w if height != s[_ANCHOR_Y + i] else 0.0)
         for i in range(LANES):
-            w = rows[start + np.uintp(i)]
-            s[_UNSEEN_ABOVE + i] += w if value > s[_ANCHOR + i] else 0.0
-    for k in order:
-        node = k
+            w, u = rows[start + np.uintp(i)], value - s[_ANCHOR + i]
+            s[_PAIRS + i] -= 2 * w * u * s[_LOWER + i]
+            s[_LOWER + i] = 0.0
+            # Summed on its own: it can be far below the rounding error of one minus the weight seen.
+            s[_UNSEEN_ABOVE + i] += w if u > 0 else 0.0
+
+
+@jit
+def _sweep_lanes(
+    x: FloatArray, y: FloatArray, order: IntArray, rows: FloatArray, tree: FloatArray, s: FloatArray
+) -> None:
+    """Add one column's sums to `s`. `rows` holds each row's weights and mean overlaps in y."""
+    for visit in range(len(order)):
+        if visit % _AHEAD == 0:
+            touched = 0.0
+            for k in order[visit : visit + _AHEAD]:
+                for i in range(0, 2 * LANES, 8):
+                    touched += rows[np.uintp(k * 2 * LANES + i)]
+            tree[0] = touched  # no node is here; the store keeps the compiler from dropping the reads
+        k = order[visit]
+        node = k // _LEAF
         while node > 0:
             start = np.uintp(node * 2 * LANES)
             for i in range(2 * LANES):
                 s[_LOWER + i] += tree[start + np.uintp(i)]
             node &= node - 1
-        value, start = x[k], np.uintp(k * 3 * LANES)
+        value, height, start = x[k], y[k], np.uintp(k * 2 * LANES)
         for i in range(LANES):
-            w, v = rows[start + np.uintp(i)], rows[start + np.uintp(LANES + i)]
-            overlap_y = rows[start + np.uintp(2 * LANES + i)]
-            u = value - s[_ANCHOR + i]
+            w, overlap_y = rows[start + np.uintp(i)], rows[start + np.uintp(LANES + i)]
+            u, v = value - s[_ANCHOR + i], height - s[_ANCHOR_Y + i]
             above, above_y = (u if u > 0 else 0.0), (v if v > 0 else 0.0)
             below, below_y = (-u if u < 0 else 0.0), (-v if v < 0 else 0.0)
             earlier = above_y * s[_SEEN_UNTIED + i] - v * s[_LOWER + i] + s[_LOWER_Y + i] + s[_SEEN_BELOW + i]
@@ -174,8 +216,8 @@ def _sweep_lanes(x: FloatArray, order: IntArray, rows: FloatArray, tree: FloatAr
             s[_SEEN_UNTIED + i] += s[_NEW + i]
             s[_SEEN_BELOW + i] += w * below_y
             s[_LOWER + i] = s[_LOWER_Y + i] = 0.0
-        node = k + 1
-        while node <= n:
+        node = k // _LEAF + 1
+        while node <= len(y) // _LEAF:
             start = np.uintp(node * 2 * LANES)
             for i in range(2 * LANES):
                 tree[start + np.uintp(i)] += s[_NEW + i]
