@@ -41,7 +41,7 @@ class Balancer:
     def of(cls, fit: Linearization, scale_gradient: FloatArray, count: int) -> "Balancer":
         """For `count` gradients, and the columns that the index of `fit` may use but does not."""
         x, factors, (n, p) = fit.problem.x, fit.root * fit.index.slope, fit.problem.x.shape
-        omitted, scales = np.setdiff1d(fit.problem.inside, fit.columns), np.zeros(p)
+        omitted, scales = fit.problem.inside[fit.omits[fit.problem.inside]], np.zeros(p)
         scales[omitted] = np.nan_to_num(fit.additions.errors[omitted], posinf=0) / np.sqrt(fit.dispersion)
         shared = np.vstack([scale_gradient, fit.additions.overlaps]) * scales
         level = _level(x, factors, len(fit.problem.inside))

@@ -73,9 +73,11 @@ class Local(Generic[Fitted]):
         linear = self.mean.linear[columns]
         signs = np.where(linear, 1, sign)
         values = signs * self.mean.coefficients[columns]
-        picks = sparse.csr_array(
-            (signs, columns, np.arange(len(columns) + 1)), (len(columns), len(self.mean.center))
-        )
+        shape = len(columns), len(self.mean.center)
+        if shape[1] <= len(self.wider.factor):  # no larger than the matrices of the fit, and quicker
+            picks = np.eye(shape[1])[columns] * signs[:, None]
+        else:
+            picks = sparse.csr_array((signs, columns, np.arange(len(columns) + 1)), shape)
         return Functions(values, picks, on_scale=values * ~linear)
 
     @property
@@ -144,7 +146,8 @@ class Local(Generic[Fitted]):
         # Working with gradients of length 1 keeps extreme units from overflowing.
         sizes = abs(on_columns).sum(axis=1) + np.abs(on_link).sum(axis=1)
         sizes[sizes == 0] = 1
-        on_columns, units = sparse.diags_array(1 / sizes) @ on_columns, sizes * fit.problem.loss.scale
+        on_columns, units = on_columns * (1 / sizes)[:, None], sizes * fit.problem.loss.scale
+        on_columns = on_columns.tocsr() if sparse.issparse(on_columns) else on_columns
         on_scale = np.zeros(count) if functions.on_scale is None else functions.on_scale / units
         gradients = self.in_parameters(on_columns, on_link / sizes[:, None])
         gradients += np.outer(on_scale, self._scale_gradient[0])
@@ -170,7 +173,7 @@ class LocalFit(Local[Linearization]):
     def of(cls, base: Linearization, recoding: Recoding, workers: Workers, *, sparse: bool) -> "LocalFit":
         """Under sparsity, terms of several columns are still fitted exactly while they take half the rows."""
         problem = base.problem
-        added = np.setdiff1d(problem.inside, base.columns)
+        added = problem.inside[base.omits[problem.inside]]
         if sparse:
             sizes = problem.group_sizes[added]
             ordered = added[np.lexsort((added, sizes))][np.count_nonzero(sizes == 1) :]
@@ -255,7 +258,7 @@ class LocalFit(Local[Linearization]):
         """
         problem = self.base.problem
         scores, errors, *_ = self.wider.additions
-        omitted = np.setdiff1d(problem.inside[np.isfinite(errors[problem.inside])], self.wider.columns)
+        omitted = problem.inside[(np.isfinite(errors) & self.wider.omits)[problem.inside]]
         squares = scores[omitted] ** 2
         near = (
             1

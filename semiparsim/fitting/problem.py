@@ -45,7 +45,7 @@ class Problem:
     @cached_property
     def optional(self) -> IntArray:
         """The columns that selection may drop."""
-        return np.setdiff1d(self.inside, self.forced)
+        return self.inside[~np.isin(self.inside, self.forced)]
 
     @property
     def has_known_variance(self) -> bool:
@@ -60,7 +60,7 @@ class Problem:
 
     def take(self, columns: IntArray) -> FloatArray:
         """The given columns, without a copy if they are adjacent."""
-        is_run = len(columns) > 0 and (np.diff(columns) == 1).all()
+        is_run = len(columns) > 0 and (columns == np.arange(columns[0], columns[0] + len(columns))).all()
         return self.x[:, columns[0] : columns[-1] + 1] if is_run else self.x[:, columns]
 
     def on_rows(self, rows: IntArray) -> "Problem":

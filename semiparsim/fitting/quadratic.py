@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import blas, lapack
 
-from semiparsim._typing import FloatArray, IntArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.penalties import choose_level
 from semiparsim.fitting.problem import Problem
 from semiparsim.stats.absorption import Projector
@@ -88,7 +88,7 @@ class Quadratic(ABC):
     def penalty(self, step: FloatArray) -> float:
         """The sum of the penalties after `step`."""
         pairs = zip(self.levels, self.penalties, strict=True)
-        return float(sum(level * np.sum((each.values + each.matrix @ step) ** 2) for level, each in pairs))
+        return float(sum(level * np.square(each.values + each.matrix @ step).sum() for level, each in pairs))
 
     @property
     def cost_of_bounds(self) -> float:
@@ -114,6 +114,11 @@ class Quadratic(ABC):
     def columns(self) -> IntArray:
         """Those in the index."""
         return self.index.columns
+
+    @cached_property
+    def omits(self) -> BoolArray:
+        """For each of all columns, whether the index lacks it."""
+        return np.bincount(self.columns, minlength=self.problem.x.shape[1]) == 0
 
     @property
     def coefficients(self) -> FloatArray:
@@ -150,7 +155,7 @@ class Quadratic(ABC):
     def penalty_df(self) -> list[float]:
         """The degrees of freedom that each penalty takes away."""
         pairs = zip(self.levels, self.penalties, strict=True)
-        return [level * float(np.sum((penalty.matrix @ self.factor) ** 2)) for level, penalty in pairs]
+        return [level * float(np.square(penalty.matrix @ self.factor).sum()) for level, penalty in pairs]
 
     @property
     def link_penalty(self) -> int:
@@ -265,7 +270,7 @@ class Quadratic(ABC):
         df = (
             len(factor)
             + self.projector.rank
-            - sum(level * np.sum(rows**2) for level, rows in zip(levels, all_rows, strict=True))
+            - sum(level * np.vdot(rows, rows) for level, rows in zip(levels, all_rows, strict=True))
         )
         step = factor @ whitened
         noise = self._noise(step, df)

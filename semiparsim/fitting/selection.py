@@ -48,7 +48,7 @@ def with_masked_column(fit: Linearization) -> Linearization:
     problem, x = fit.problem, fit.problem.x
     sizes = over_columns(lambda part: np.maximum(x[:, part].max(axis=0), -x[:, part].min(axis=0)), x.shape)
     wild = (np.concatenate(list(sizes)) > _OUTLIER) & ~problem.discrete & (problem.group_sizes == 1)
-    candidates = np.setdiff1d(problem.optional[wild[problem.optional]], fit.columns)
+    candidates = problem.optional[(wild & fit.omits)[problem.optional]]
     if len(candidates) == 0:
         return fit
     scores, errors, *_ = fit.additions_of(x[:, candidates].clip(-_OUTLIER / 2, _OUTLIER / 2))
@@ -70,10 +70,10 @@ def _propose(fit: Linearization) -> IntArray:
     """The columns that a lasso adds when the current ones are free, and whole terms by their score tests."""
     problem, (n, p) = fit.problem, fit.problem.x.shape
     squares = np.zeros(p)
-    others = np.setdiff1d(problem.optional, fit.columns)
+    others = problem.optional[fit.omits[problem.optional]]
     squares[others] = fit.additions.scores[others] ** 2
     sizes, threshold = problem.group_sizes, np.log(len(problem.inside))
-    room = n // 4 - np.isin(fit.columns, problem.optional).sum()
+    room = n // 4 - (len(problem.optional) - len(others))
 
     several = others[sizes[others] > 1]
     strength = np.bincount(problem.groups, squares)[problem.groups[several]] / _prices(fit, several)
@@ -98,16 +98,14 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
     inverse = inverse_gram(design.T @ design + fit.index.shape.ridge * np.eye(len(columns)))
     estimates, kept = inverse @ (target @ design), np.arange(len(columns))
     prices = np.where(np.isin(columns, problem.forced), 1e-250, _prices(fit, columns))
-    prices /= np.where(
-        np.isin(columns, fit.columns), understatement(fit, design @ fit.coefficients[columns]), 1
-    )
+    prices /= np.where(fit.omits[columns], 1, understatement(fit, design @ fit.coefficients[columns]))
     unexplained, others = np.sum((target - design @ estimates) ** 2), fit.df - len(fit.columns) + 1
     groups, sizes = problem.groups[columns], problem.group_sizes[columns]
     while len(kept):
         noise = 1.0 if problem.loss.is_binary else max(unexplained, 1e-22) / max(n - len(kept) - others, 1)
         variances = np.diagonal(inverse) * noise
         statistics = estimates**2 / variances
-        for group in np.unique(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1e-200)]):
+        for group in set(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1e-200)]):
             own = groups[kept] == group
             statistics[own] = estimates[own] @ np.linalg.solve(inverse[own][:, own], estimates[own]) / noise
         strength = (statistics + 1e-200) / prices[kept]

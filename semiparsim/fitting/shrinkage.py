@@ -10,7 +10,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
@@ -75,9 +75,9 @@ def shrink(fit: Linearization) -> Linearization:
     if is_sure:  # too near separation to linearise
         fit = fit_straight(problem, problem.forced)
     scores, _, shares, _ = fit.additions
-    if not (shares[single].any() or np.isin(single, fit.columns).any()):
+    if not shares[single].any() and fit.omits[single].all():
         return fit
-    omitted = np.setdiff1d(single[shares[single] > 0], fit.columns)
+    omitted = single[((shares > 0) & fit.omits)[single]]
     ranked = omitted[np.argsort(-np.abs(scores[omitted]))]
     columns, rest = np.union1d(fit.columns, ranked[:SHORTLIST]), ranked[_CANDIDATES:]
     model = _Regression.of(fit, columns, flat=~np.isin(columns, single))
@@ -198,7 +198,10 @@ def _with_coefficients(fit: Linearization, columns: IntArray, coefficients: Floa
         if terms is None:
             break
         fit = Linearization(fit.problem, terms, fit.levels)
-        free = linalg.block_diag(np.eye(fit.parts[-1].start), np.ones((fit.index.size, 1)))
+        first = fit.parts[-1].start
+        free = np.eye(first + 1)[
+            np.minimum(np.arange(len(fit.score)), first)
+        ]  # the link's values move as one
         step = free @ inverse_gram(free.T @ fit.gram @ free) @ (fit.score @ free)
         terms = descend(fit, step) if step @ fit.score > 0.01 * fit.dispersion else None
     return fit

@@ -32,7 +32,7 @@ class Selector:
         items = list(selection) if pd.api.types.is_list_like(selection) else [selection]
         if any(isinstance(item, bool | np.bool_) for item in items):
             return self._masked(selection, items, option)
-        return pd.unique(np.array([j for item in items for j in self._find(item, option)], dtype=np.intp))
+        return np.fromiter(dict.fromkeys(j for item in items for j in self._find(item, option)), np.intp)
 
     def _masked(self, selection: Any, items: list[Any], option: str) -> IntArray:
         if isinstance(selection, pd.Series) and not isinstance(selection.index, pd.RangeIndex):

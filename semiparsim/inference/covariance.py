@@ -12,7 +12,6 @@ from scipy import linalg, sparse
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 from semiparsim.stats.blocks import blocks
-from semiparsim.stats.projection import times
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
 _POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HAC": 0.5}  # the others are the jackknife
@@ -303,7 +302,7 @@ def _compressed(terms: FloatArray) -> FloatArray:
         return terms[:0]
     scale = _equilibrate(terms)
     if len(terms) < terms.shape[1]:
-        return times(np.linalg.qr(terms[:, : len(terms)])[0].T, terms) * scale  # the R of all columns
+        return np.triu(linalg.lapack.dgeqrt(min(len(terms), 64), terms, overwrite_a=True)[0]) * scale  # QR
     return gram_root(terms.T @ terms) * scale
 
 

@@ -74,10 +74,10 @@ def _search(x: FloatArray, y: FloatArray, share: FloatArray) -> tuple[IntArray, 
     indices = x[:, _largest(np.concatenate(marginal), MOST_COLUMNS)]
     for _ in range(3):
         # The first moments compete too, for a link whose trend outweighs its curve.
-        moments = times(np.vstack([np.ones(len(x)), indices.T]) * (share * y), x)
+        moments = times(np.concatenate([np.ones((1, len(x))), indices.T]) * (share * y), x)
         supports = [_largest(np.abs(row), _SEARCH_SIZE) for row in moments]
         combined = [x[:, support] @ row[support] for support, row in zip(supports, moments, strict=True)]
-        indices = standardize(np.transpose(combined), share).values
+        indices = _unit_variance(np.transpose(combined), share)
     best = _fit_parabolas(indices, y, share).explained.argmax()
     return supports[best], moments[best, supports[best]]
 
@@ -86,7 +86,7 @@ def _polish(
     x: FloatArray, y: FloatArray, share: FloatArray, columns: IntArray, coefficients: FloatArray
 ) -> tuple[IntArray, FloatArray]:
     """One Gauss-Newton step that may add columns, and drops those that explain little."""
-    index = standardize((x[:, columns] @ coefficients)[:, None], share).values
+    index = _unit_variance((x[:, columns] @ coefficients)[:, None], share)
     slope, bend, _ = _fit_parabolas(index, y, share)
     u = index[:, 0]
     derivative = slope + 2 * bend * u
@@ -104,9 +104,13 @@ def _polish(
     inverse = np.linalg.inv(gram)
     importance = (inverse @ products) ** 2 / inverse.diagonal()
     noise = (share @ residual**2) * (share @ share)
-    kept = _largest(importance, int(np.clip(np.sum(importance > 4 * noise), 1, MOST_COLUMNS)))
+    kept = _largest(importance, min(np.count_nonzero(importance > 4 * noise), MOST_COLUMNS) or 1)
     return columns[kept], np.linalg.solve(gram[np.ix_(kept, kept)], products[kept])
 
 
+def _unit_variance(centered: FloatArray, share: FloatArray) -> FloatArray:
+    return centered / np.sqrt(share @ centered**2 + 1e-300)
+
+
 def _largest(values: FloatArray, count: int) -> IntArray:
-    return np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return (-values).argpartition(min(count, len(values)) - 1)[:count]
