@@ -12,6 +12,7 @@ from semiparsim.data.stages import Stages, with_controls
 from semiparsim.exceptions import IdentificationWarning, listing
 from semiparsim.fitting.fit import Fit, fit_refined
 from semiparsim.fitting.inputs import Inputs, Settings
+from semiparsim.fitting.long.fit import fit_long
 from semiparsim.fitting.refined import refine
 from semiparsim.fitting.state import Resampling, RowState
 from semiparsim.identification.aliasing import find_span
@@ -129,7 +130,8 @@ def _first_stages(
     records = []
     for each, inputs in zip(stages.first, all_inputs, strict=True):
         start = np.zeros(len(each.names))
-        fit = without_void_errors(fit_refined(inputs, start, own, None), each, covariance)
+        fit = fit_long(inputs, start, own) or fit_refined(inputs, start, own, None)
+        fit = without_void_errors(fit, each, covariance)
         setting = CovarianceSetting.of(covariance)
         records.append(FitRecord(fit, "refined", "outcome", setting, own.targets, "none", start, None, 0))
     return records, instruments

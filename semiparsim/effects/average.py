@@ -180,7 +180,8 @@ class _Averager:
             rows = list(itertools.islice(each, len(changes)))
             effects = np.array([one.effects for one in rows]).T
             values[:, part] = self._average(np.ones((1, n)), effects)[0]
-            sampling[:, part] = self._shares[:, None] * (effects - values[self._groups, part])
+            effects -= values[0, part] if self._count == 1 else values.T[part].take(self._groups, axis=1).T
+            np.multiply(effects, self._shares[:, None], out=sampling[:, part])
             on_link[:, part] = np.stack([one.on_link for one in rows], axis=1)
             on_columns.append(sparse.csr_array(self._on_columns(changes, rows).reshape(-1, p)))
             if self._has_controls:
@@ -214,8 +215,17 @@ class _Averager:
                     yield self._level(low, on_low) if each.is_level else self._difference(low, on_low, each)
 
     def _slope(self, change: Change) -> _Rows:
+        inside, outside = self._point.speeds(change.columns, change.step)
+        if len(inside) == 1 and not outside[0]:  # most slopes are multiples of the one in the index
+            return _Rows._make([*(inside[0] * each for each in self._index_slope[:4]), self._point])
+        return self._slope_at(inside, outside)
+
+    @cached_property
+    def _index_slope(self) -> _Rows:
+        return self._slope_at(np.ones(1), np.zeros(1))
+
+    def _slope_at(self, inside: FloatArray, outside: FloatArray) -> _Rows:
         point, (_, first, second) = self._point, self._point.derivatives
-        inside, outside = point.speeds(change.columns, change.step)
         rate, (basis_slope, curvature) = point.slope * inside + outside, self._curves
         on_value, on_slope = second * rate, first * inside
         on_link = self._average(on_value[None], point.basis) + self._average(on_slope[None], basis_slope)
@@ -278,5 +288,11 @@ class _Averager:
         """For each row of `factors` and each group, the weighted mean of `x` times the factors."""
         if self._count == 1:
             return ((factors * self._shares) @ x)[:, None]
-        starts, x = np.arange(len(x) + 1), np.ascontiguousarray(x)
-        return np.array([sparse.csc_array((row * self._shares, self._groups, starts)) @ x for row in factors])
+        order, ends = self._runs
+        factors, x = (factors * self._shares).take(order, axis=1), x.T.take(order, axis=1)
+        return np.stack([factors[:, a:b] @ x[:, a:b].T for a, b in itertools.pairwise(ends)], axis=1)
+
+    @cached_property
+    def _runs(self) -> tuple[IntArray, IntArray]:
+        """The rows in the order of their groups, and where each group starts and ends there."""
+        return np.argsort(self._groups, kind="stable"), np.append(0, np.bincount(self._groups).cumsum())

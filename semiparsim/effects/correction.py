@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiparsim._typing import FloatArray
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.stats.blocks import blocks
 from semiparsim.stats.moments import standardize
 
 _MOST_LINEAR, _MOST_SQUARED, _MOST_CUBED = 100, 15, 6  # covariates
@@ -21,7 +22,7 @@ class Ridge(NamedTuple):
 
     coefficients: FloatArray
     factor: FloatArray  # a root of the inverse of the penalised Gram matrix
-    hat_root: FloatArray
+    design: FloatArray  # the weighted rows
     bias_root: FloatArray  # of the coefficients' squared bias, as the penalty's prior expects it
 
 
@@ -43,21 +44,28 @@ class Polynomial:
         squared = min(_MOST_SQUARED if n < _LONG else _MOST_CUBED, int(np.sqrt(n / 4)))
         bounded = np.tanh(x[:, :squared] / _REACH)
         chosen = [
-            list(each)
+            each
             for degree, most in enumerate([squared, squared, _MOST_CUBED], 1)
             for each in itertools.combinations_with_replacement(range(min(most, bounded.shape[1])), degree)
         ]
-        products = np.reshape([bounded[:, each].prod(axis=1) for each in chosen], (-1, n)).T
-        return cls(np.hstack([np.ones((n, 1)), x, standardize(products, weights).values]), 1 + count)
+        found = np.ones((n, 1 + count + len(chosen)), order="F")
+        found[:, 1 : 1 + count], products = x, found[:, 1 + count :]
+        columns = {(): found[:, 0]}
+        for each, column in zip(chosen, products.T, strict=True):
+            columns[each] = np.multiply(columns[each[:-1]], bounded[:, each[-1]], out=column)
+        for part in blocks(len(chosen), n):
+            products[:, part] = standardize(products[:, part], weights).values
+        return cls(found, 1 + count)
 
-    def ridge(self, rows: np.ndarray, root: FloatArray, residuals: FloatArray, is_binary: bool) -> Ridge:
+    def ridge(self, rows: IntArray, root: FloatArray, residuals: FloatArray, is_binary: bool) -> Ridge:
         """Regress Pearson's `residuals` of some `rows`, whose working weights have this `root`.
 
         The constant is free. The covariates have one penalty and the products another, and the two maximise
         the restricted likelihood. What they shrink away would still bias an average effect, so the lighter
         penalty leaves at least a fixed number of degrees of freedom a row.
         """
-        design, straight = self.x[rows] * root[:, None], self.straight
+        design, straight = self.x.T.take(rows, axis=1).T, self.straight
+        design *= root[:, None]
         gram, score, count = design.T @ design, residuals @ design, max(len(design) - 1, 1)
         length = np.sqrt(gram[0, 0])
         along, level = gram[0, 1:] / length, score[0] / length
@@ -84,6 +92,6 @@ class Polynomial:
         return Ridge(
             constant[:, 0] * level + directions @ (score @ vectors / totals[best]),
             factor,
-            design @ factor,
+            design,
             (directions * deviation * penalties[light] / totals[light]).T,
         )

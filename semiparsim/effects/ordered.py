@@ -23,11 +23,14 @@ class _Category(Ordered):
     code: int = 0
 
     def mean(self, predictor: FloatArray) -> FloatArray:
-        return self.chances(predictor)[..., self.code]
+        return self.between(*self._gaps(predictor))
 
     def derivatives(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        slopes, bends = (-np.diff(each)[:, self.code] for each in self.densities(predictor))
+        slopes, bends = np.subtract(*map(self.density, self._gaps(predictor)))
         return self.mean(predictor), slopes, bends
+
+    def _gaps(self, predictor: FloatArray) -> list[FloatArray]:
+        return [predictor - cut for cut in self.cuts[self.code : self.code + 2]]
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def chance_errors(local: LocalFit, exog: FloatArray, baseline: Baseline, errors:
     count = len(family.thresholds)
     influence = thresholds.added(Influence(none, np.zeros((1, count))), np.eye(count))[0]
     root = fit.problem.covariance.root(influence, local.residuals)
-    densities = family.densities(mean.predictor(exog, baseline))[0]
+    densities = family.density(np.subtract.outer(mean.predictor(exog, baseline), family.cuts))[0]
     slopes, own = -np.diff(densities), np.pad(root, [(0, 0), (1, 1)])
     moves = np.diff(densities[:, None] * own) - slopes[:, None] * (follows @ root.T)[..., None]
     return np.hypot(slopes * errors[:, None], np.linalg.norm(moves, axis=1))

@@ -67,7 +67,7 @@ def fit_propensity(
         model.exog[:, usable], np.vstack([on_outcome, coefficients])[:, usable], model.weights
     )
     for level in others:
-        rows = np.isin(codes, [0, level])
+        rows = np.flatnonzero(np.isin(codes, [0, level]))
         weights = model.weights[rows]
         root, residuals = Loss.of(1.0 * (codes[rows] == level), weights, _LOGIT).working(
             odds[rows, level - 1]

@@ -15,6 +15,7 @@ from semiparsim.fitting.inputs import Inputs
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.inference.influence import Estimate, Influence
 from semiparsim.scenario import Change, Origin, Scenario, Treatment
+from semiparsim.stages.first import responses
 
 
 def doubly_robust(
@@ -47,15 +48,12 @@ def doubly_robust(
 
     functions = Functions(contrast("values"), contrast("on_columns").T, contrast("on_link").T)
     values, influence, units, _ = local.debiased(functions)
-    through_fit = (
-        influence.responses if influence.loadings is None else influence.responses @ influence.loadings
-    )
     residuals = local.residuals.values.copy()
     for arm in arms:
         residuals[arm.rows] = arm.residuals
     estimate = inputs.covariance.estimate(
         values,
-        Influence(through_fit * units + contrast("responses"), sampling=contrast("sampling")),
+        Influence(responses(influence, units) + contrast("responses"), sampling=contrast("sampling")),
         replace(local.residuals, values=residuals),
     )
     return replace(estimate, root=np.vstack([estimate.root, contrast("bias")]))
@@ -91,9 +89,8 @@ class _Arm:
         root = local.base.root[rows]
         self._units = loss.scale * self._slopes[rows] / root  # of the outcome, for one of Pearson's residuals
         self._x, self._scale, before = polynomial.x, loss.scale, local.residuals.values[rows]
-        best, self._factor, self._hat_root, self._bias_root = polynomial.ridge(
-            rows, root, before, loss.is_binary
-        )
+        best, self._factor, design, self._bias_root = polynomial.ridge(rows, root, before, loss.is_binary)
+        self._hat_root = (self._factor.T @ design.T).T
         self._correction = loss.scale * self._slopes * (self._x @ best)
         self._left = before - self._hat_root @ (before @ self._hat_root)
         self.residuals = inputs.covariance.take(rows).restored(self._left, self._hat_root)
@@ -102,7 +99,7 @@ class _Arm:
         """The ridge turns what the weights leave unbalanced into further weights on the residuals."""
         fit, rows, exog = self._fit, self.rows, self._inputs.exog
         target, shares = weighting.target, weighting.shares[rows]
-        imbalance = self._scale * self._x.T @ ((target - weighting.shares) * self._slopes[:, None])
+        imbalance = self._x.T @ ((target - weighting.shares) * (self._scale * self._slopes)[:, None])
         further = self._hat_root @ (self._factor.T @ imbalance)
         weights = shares + further / np.maximum(self._units, 1e-300)[:, None]
         net = target.copy()

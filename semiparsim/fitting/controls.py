@@ -21,9 +21,12 @@ class Controls:
     @classmethod
     def of(cls, columns: IntArray, exog: FloatArray, effects: FloatArray, weights: FloatArray) -> "Controls":
         """Group the rows by the controls' `effects` on the predictor."""
-        order = np.lexsort((*exog[:, columns].T, effects))
+        order = np.argsort(effects)
+        if not np.diff(effects[order]).all():  # so that ties do not follow the order of the rows
+            order = np.lexsort((*exog[:, columns].T, effects))
         shares = weights[order] / weights.sum()
-        groups = np.unique(np.searchsorted(_EDGES, np.cumsum(shares) - shares / 2), return_inverse=True)[1]
+        cells = np.searchsorted(_EDGES, np.cumsum(shares) - shares / 2)
+        groups = np.cumsum(np.diff(cells, prepend=cells[0]) > 0)
         totals = np.bincount(groups, shares).astype(float)
         sums = np.column_stack([np.bincount(groups, shares * exog[order, j]) for j in columns])
         return cls(columns, sums / totals[:, None], totals)

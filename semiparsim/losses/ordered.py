@@ -15,6 +15,7 @@ from semiparsim.losses.family import Family
 from semiparsim.losses.loss import Loss
 
 _TINY = 1e-300
+_GRID = 4096  # intervals, on which the information of many rows is interpolated
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Ordered(Family):
         """The family of being above one threshold."""
         return Family("Binomial", self.link)
 
+    @property
+    def cuts(self) -> FloatArray:
+        """The thresholds, between minus and plus infinity."""
+        return np.array([-np.inf, *self.thresholds, np.inf])
+
     def moved(self, step: FloatArray) -> Self:
         """With `step` added to the thresholds."""
         return replace(self, thresholds=tuple((self.thresholds + step).tolist()))
@@ -46,7 +52,7 @@ class Ordered(Family):
 
     def chances(self, predictor: FloatArray) -> FloatArray:
         """Each category's probability, in a last axis."""
-        gaps = np.subtract.outer(predictor, [-np.inf, *self.thresholds, np.inf])
+        gaps = np.subtract.outer(predictor, self.cuts)
         return self.between(gaps[..., :-1], gaps[..., 1:])
 
     def between(self, first: FloatArray, second: FloatArray) -> FloatArray:
@@ -65,13 +71,19 @@ class Ordered(Family):
         inside = np.clip(predictor, self.thresholds[0], self.thresholds[-1])
         return inside + self.binary.bounded(predictor - inside)
 
-    def densities(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """F' and F'' at each threshold, between two columns of zeros for the ends."""
-        gaps = np.subtract.outer(predictor, self.thresholds)
-        _, slope, curvature = self.binary.derivatives(-np.abs(gaps))
-        return np.pad(slope, [(0, 0), (1, 1)]), np.pad(-np.sign(gaps) * curvature, [(0, 0), (1, 1)])
+    def density(self, gaps: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """F' and F'' at `gaps`, which may be infinite."""
+        _, slope, curvature = self.binary.derivatives(-np.minimum(np.abs(gaps), 1e9))
+        return slope, -np.sign(gaps) * curvature
 
     def information(self, predictor: FloatArray) -> FloatArray:
+        if len(predictor) > 8 * _GRID and (span := np.ptp(predictor := self.bounded(predictor))) > 0:
+            places = (predictor - (low := predictor.min())) * (_GRID / span)
+            table, left = (
+                self.information(low + np.arange(_GRID + 2) * (span / _GRID)),
+                places.astype(np.intp),
+            )
+            return table[left] + np.diff(table)[left] * (places - left)
         ones = np.ones(len(predictor))
         return self.scored(predictor, np.zeros(len(ones), np.intp), ones, is_observed=False)[1][:, 0]
 
@@ -92,7 +104,7 @@ class Ordered(Family):
 
     def misfit(self, y: FloatArray, predictor: FloatArray) -> FloatArray:
         """Minus twice each row's log likelihood."""
-        cuts, codes = np.array([-np.inf, *self.thresholds, np.inf]), self.codes(y)
+        cuts, codes = self.cuts, self.codes(y)
         return -2 * np.log(
             np.maximum(self.between(predictor - cuts[codes], predictor - cuts[codes + 1]), _TINY)
         )

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 from scipy import special
@@ -23,19 +24,17 @@ class FirstStage:
 
     def gathered(self, values: FloatArray) -> FloatArray:
         """`values` on the rows of the second stage, with zeros for those that this one lacks."""
-        found = values[self.rows]
-        found[self.rows < 0] = 0
-        return found
+        if self._is_aligned:
+            return values
+        return _taken(values, self.rows)
 
     def scattered(self, values: FloatArray) -> FloatArray:
         """The other way round."""
-        found = np.zeros((len(self.state.inputs.endog), *values.shape[1:]))
-        found[self.rows[self.rows >= 0]] = values[self.rows >= 0]
-        return found
+        return values if self._is_aligned else _taken(values, self.places)
 
     def control(self, local: LocalFit | None = None) -> FloatArray:
         """For each row of the second stage; under a resample's `local` fit, if that is given."""
-        return self.gathered(self._control(local or self.state.local)[0])
+        return self.gathered((self._own_control if local is None else self._control(local))[0])
 
     def influence(self, on_control: FloatArray) -> tuple[FloatArray, FloatArray]:
         """For functions with these derivatives in each row's control: corrections, and weights on residuals.
@@ -45,16 +44,16 @@ class FirstStage:
         """
         local, inputs = self.state.local, self.state.inputs
         mean, factors = local.mean, inputs.baseline.factors
-        on_predictor = self.scattered(on_control) * self._slopes[:, None]
-        index = mean.index(inputs.exog)
+        on_predictor = self.scattered(on_control) * self._own_control[1][:, None]
+        index = local.base.index.u * local.base.problem.loss.scale
         functions = Functions(
             np.zeros(on_control.shape[1]),
-            (on_predictor.T * mean.spline(index, 1)) @ (inputs.exog - mean.center),
+            (on_predictor.T * local.base.index.slope) @ (inputs.exog - mean.center),
             on_predictor.T @ mean.spline.basis(index),
             on_effects=None if factors is None else factors.sums(on_predictor, np.ones(len(index))),
         )
         steps, influence, units, _ = local.debiased(functions)
-        return steps, responses(influence) * units
+        return steps, responses(influence, units)
 
     @cached_property
     def residuals(self) -> FloatArray:
@@ -64,7 +63,7 @@ class FirstStage:
     @cached_property
     def homes(self) -> IntArray:
         """For each row, itself in the second stage, or else a row there of the same clusters; or -1."""
-        homes = self.scattered(np.arange(1.0, len(self.rows) + 1)).astype(np.intp) - 1
+        homes = self.places
         if not (groups := self.state.inputs.covariance.groups) or homes.min() >= 0:
             return homes
         cells = np.unique(np.ravel_multi_index(groups, [g.max() + 1 for g in groups]), return_inverse=True)[1]
@@ -73,8 +72,19 @@ class FirstStage:
         return np.where(homes < 0, hosts[cells], homes)
 
     @cached_property
-    def _slopes(self) -> FloatArray:
-        return self._control(self.state.local)[1]
+    def places(self) -> IntArray:
+        """The inverse of `rows`."""
+        places = np.full(len(self.state.inputs.endog), -1)
+        places[self.rows[self.rows >= 0]] = np.flatnonzero(self.rows >= 0)
+        return places
+
+    @cached_property
+    def _is_aligned(self) -> bool:
+        return np.array_equal(self.rows, np.arange(len(self.places)))
+
+    @cached_property
+    def _own_control(self) -> tuple[FloatArray, FloatArray]:
+        return self._control(self.state.local)
 
     def _control(self, local: LocalFit) -> tuple[FloatArray, FloatArray]:
         """The control, and its derivative in the predictor.
@@ -108,12 +118,13 @@ def passed_on(stages: Sequence[FirstStage], weights: Sequence[FloatArray]) -> tu
         )
         mixed = np.tensordot(np.linalg.qr(values.T * np.sqrt(residuals[0].weights)[:, None], "r"), weights, 1)
         return own, root_of((mixed * np.sqrt(residuals[0].weights)[:, None]).reshape(-1, count), Covariance())
-    parts = np.sum([each * stage.residuals[:, None] for each, stage in zip(weights, stages, strict=True)], 0)
-    own = first.gathered(parts)
-    if len(parts) == np.count_nonzero(first.rows >= 0):
-        return own, own[:0]
-    parts[first.rows[first.rows >= 0]] = 0
-    np.add.at(own, homes[homes >= 0], parts[homes >= 0])
+    parts = reduce(
+        add, (each * stage.residuals[:, None] for each, stage in zip(weights, stages, strict=True))
+    )
+    if (is_second := first.places >= 0).all():
+        return first.gathered(parts), own[:0]
+    own, guests = first.gathered(parts), np.flatnonzero(~is_second & (homes >= 0))
+    np.add.at(own, homes[guests], parts[guests])
     return own, root_of(parts * (homes < 0)[:, None], covariance)
 
 
@@ -123,11 +134,20 @@ def root_of(parts: FloatArray, covariance: Covariance) -> FloatArray:
     return covariance.root(Influence(0 * parts, sampling=parts), Residuals(ones, 0 * ones, ones))
 
 
-def responses(influence: Influence) -> FloatArray:
-    """Each function's weights on the residuals."""
-    return influence.responses if influence.loadings is None else influence.responses @ influence.loadings
+def responses(influence: Influence, units: FloatArray | float = 1.0) -> FloatArray:
+    """Each function's weights on the residuals, times its `units`. Columns stay contiguous."""
+    if influence.loadings is None:
+        return influence.responses * units
+    return ((influence.loadings * units).T @ influence.responses.T).T
 
 
 def enlarged(local: LocalFit) -> FloatArray:
     """A fit's residuals with the small-sample correction of its covariance."""
     return local.base.problem.covariance.corrected(local.residuals)
+
+
+def _taken(values: FloatArray, rows: IntArray) -> FloatArray:
+    """The `rows` of `values`, with zeros for -1."""
+    found = values.T.take(rows, axis=-1)
+    found[..., np.flatnonzero(rows < 0)] = 0
+    return found.T

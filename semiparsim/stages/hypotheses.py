@@ -63,7 +63,7 @@ class StageTests:
         if len(state.sources):
             values, influence, units, _ = local.given_controls(local.coefficients(state.inputs.controls))
             sums = 1.0 * (state.sources[:, None] == np.unique(state.sources))
-            values, weights = values @ sums, responses(influence) * units @ sums
+            values, weights = values @ sums, responses(influence, units) @ sums
         if (moments := state.moments) is not None:
             gaps = self._residualized(fit.projector.project(moments.gaps(state.inputs) * fit.root[:, None]))
             gaps = orthonormal(gaps[:, gaps.std(axis=0) > 1e-7 * moments.stand_ins.std(axis=0)])

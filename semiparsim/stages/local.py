@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
-from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.inputs import Inputs
 from semiparsim.fitting.local import Functions, LocalFit
 from semiparsim.fitting.state import Quantities
@@ -148,7 +147,7 @@ class StagedFit(LocalFit):
         """The steps of the stand-ins' coefficients, their weights on the residuals, and their gradients."""
         functions = self.coefficients(cast(Moments, self.moments).columns)
         values, influence, units, gradients = LocalFit.debiased(self, functions)
-        return values - functions.values, responses(influence) * units, gradients * units[:, None]
+        return values - functions.values, responses(influence, units), gradients * units[:, None]
 
     def _moves(self, weights: FloatArray) -> FloatArray:
         """How far sums with these `weights` fall with an error in the stand-ins' coefficients.
@@ -172,7 +171,7 @@ class StagedFit(LocalFit):
             on_index, on_outside = functions.on_index / units, functions.on_outside / units
         if functions.on_scale is not None and not index.is_straight:
             of_index, of_link = index.spreads.gradients() / self.base.problem.loss.scale
-            on_index = on_index + np.outer(of_link * index.slope - of_index, functions.on_scale / units)
+            on_index = on_index + np.outer(functions.on_scale / units, of_link * index.slope - of_index).T
         return on_index, on_outside
 
     def _passed(self, weights: FloatArray, on_index: Any, on_outside: Any) -> _Passed:
@@ -185,11 +184,11 @@ class StagedFit(LocalFit):
         self, weights: FloatArray, on_index: Any, on_outside: Any
     ) -> tuple[FloatArray, list[tuple[FirstStage, FloatArray]]]:
         """An error in a row's control moves its predictor, and so its residual by as much the other way."""
-        fit, steps, found = self.wider, np.zeros(weights.shape[1]), []
-        on_predictor = weights * (-fit.root / fit.problem.loss.scale)[:, None]
+        fit, scale, steps, found = self.wider, self.wider.problem.loss.scale, np.zeros(weights.shape[1]), []
         for source, (inside, outside) in self._speeds.items():
-            on_control = on_predictor * (fit.index.slope * inside + outside)[:, None]
-            on_control += on_index * inside[:, None] + on_outside * outside[:, None]
+            on_control = weights * ((fit.index.slope * inside + outside) * -fit.root / scale)[:, None]
+            on_control += on_index * inside[:, None]
+            on_control += on_outside * outside[:, None]
             step, each = self.stages[source].influence(on_control)
             steps += step
             found.append((self.stages[source], each))
@@ -199,20 +198,19 @@ class StagedFit(LocalFit):
     def _speeds(self) -> dict[int, tuple[FloatArray, FloatArray]]:
         """For each stage, the derivatives of the index and of the outside terms in its control."""
         inputs, found = self.inputs, {}
-        mean = self.mean.of_design(inputs)
+        coefficients, is_outside = self.mean.coefficients, self.mean.linear
         for source in np.unique(self.sources).tolist():
-            columns = inputs.controls[self.sources == source]
-            own = replace(
-                mean,
-                coefficients=mean.coefficients * np.isin(np.arange(inputs.width), columns),
-                curves=[each for each in mean.curves if each[0].sources[0] in columns],
-            )
-            exog, size, sums = inputs.exog.copy(order="F"), 1e-5 * np.ptp(inputs.exog[:, columns[0]]), []
-            for step in (size, -2 * size):
-                exog[:, columns] += step
-                sums.append(np.array([own.index(exog), own.outside(exog, Baseline())]))
-            inside, outside = (sums[0] - sums[1]) / (2 * size)
-            found[source] = inside, outside
+            speeds, columns = np.zeros((2, len(inputs.endog))), inputs.controls[self.sources == source]
+            for j in columns:
+                speeds[int(is_outside[j])] += coefficients[j]
+            for curve, own in zip(inputs.curves, inputs.blocks, strict=True):
+                if (j := curve.sources[0]) in columns:
+                    x, size = inputs.exog[:, j], 1e-5 * np.ptp(inputs.exog[:, j])
+                    up, down = (
+                        curve({j: x + step}.__getitem__) @ coefficients[own] for step in (size, -size)
+                    )
+                    speeds[int(is_outside[j])] += (up - down) / (2 * size)
+            found[source] = speeds[0], speeds[1]
         return found
 
 
@@ -220,7 +218,7 @@ def _sampling(influence: Influence) -> Any:
     if influence.sampling is None:
         return 0
     if influence.sampling_loadings is not None:
-        return influence.sampling @ influence.sampling_loadings
+        return (influence.sampling_loadings.T @ influence.sampling.T).T
     return _dense(influence.sampling)
 
 
