@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from semiparsim._typing import BoolArray, FloatArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import ConvergenceWarning, check_choice
 from semiparsim.limits import require_memory
 from semiparsim.stats.clime_homotopy import follow_columns
@@ -37,7 +37,7 @@ def clime(matrix: ArrayLike, lam: float, symmetrize: bool = True, solver: str = 
         Of the entries (j, k) and (k, j), keep the one nearer zero.
     solver : {"homotopy", "cvxopt"}
         "homotopy" is exact and fast. Each of its columns is checked by the optimality conditions, and
-        one that fails is solved again by cvxopt's interior point method.
+        one that fails is solved again with more care, and then by cvxopt's interior point method.
         Where cvxopt stalls or is missing, scipy's ``linprog`` takes over.
 
     Returns
@@ -94,20 +94,29 @@ def solve_clime(
     require_memory(64 * p**2, f"CLIME on {p:,} columns", "Screen the columns first.")
     unit = np.abs(square).max() or 1.0
     square = square / unit
-    if solver == "homotopy":
-        solutions, multipliers, bounds = follow_columns(square, lam)
-        unsolved = ~_is_optimal(square, solutions, multipliers, bounds)
-        if unsolved.any():
-            for j in np.flatnonzero(unsolved & np.isfinite(bounds)):
-                _solve_basis(square, int(j), bounds[j], solutions[j], multipliers[j])
-            unsolved = ~_is_optimal(square, solutions, multipliers, bounds)
-    else:
-        solutions, bounds, unsolved = np.empty((p, p)), np.empty(p), np.ones(p, dtype=bool)
+    solutions, bounds, unsolved = np.empty((p, p)), np.full(p, lam), np.ones(p, dtype=bool)
+    for afresh in (False, True) if solver == "homotopy" else ():
+        # A path that stopped short of lam met a singular matrix, whose rounding error would pass for pivots.
+        if len(chosen := np.flatnonzero(unsolved & (bounds == lam))):
+            solutions[chosen], bounds[chosen], unsolved[chosen] = _by_homotopy(square, lam, chosen, afresh)
     for j in np.flatnonzero(unsolved):
         solutions[j], bounds[j] = _solve_as_program(square, int(j), lam)
     bounds[bounds < lam + _TOLERANCE] = lam
     inverse = solutions.T / unit
     return ClimeSolution(_nearer_zero(inverse) if symmetrize else inverse, bounds)
+
+
+def _by_homotopy(
+    matrix: FloatArray, lam: float, chosen: IntArray, afresh: bool
+) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """The solutions and bounds of the `chosen` columns, and which of them fail the optimality conditions."""
+    solutions, multipliers, bounds = follow_columns(matrix, lam, chosen, afresh=afresh)
+    failed = ~_is_optimal(matrix, chosen, solutions, multipliers, bounds)
+    if failed.any():
+        for k in np.flatnonzero(failed & np.isfinite(bounds)):
+            _solve_basis(matrix, chosen[k], bounds[k], solutions[k], multipliers[k])
+        failed = ~_is_optimal(matrix, chosen, solutions, multipliers, bounds)
+    return solutions, bounds, failed
 
 
 def _solve_basis(
@@ -129,14 +138,14 @@ def _nearer_zero(inverse: FloatArray) -> FloatArray:
 
 
 def _is_optimal(
-    matrix: FloatArray, solutions: FloatArray, multipliers: FloatArray, bounds: FloatArray
+    matrix: FloatArray, chosen: IntArray, solutions: FloatArray, multipliers: FloatArray, bounds: FloatArray
 ) -> BoolArray:
     """Whether each row of `solutions` is feasible, has feasible multipliers, and leaves no duality gap."""
-    residuals = sparse.csr_array(solutions) @ matrix.T
-    residuals[np.diag_indices(len(matrix))] -= 1
+    residuals, own = sparse.csr_array(solutions) @ matrix.T, (np.arange(len(chosen)), chosen)
+    residuals[own] -= 1
     gradients = sparse.csr_array(multipliers) @ matrix
     primal, dual_size = np.abs(solutions).sum(axis=1), np.abs(multipliers).sum(axis=1)
-    gap = primal - (multipliers.diagonal() - bounds * dual_size)
+    gap = primal - (multipliers[own] - bounds * dual_size)
     # Rounding error grows with the size of the terms that cancel.
     return (
         (np.abs(residuals).max(axis=1) <= bounds + _TOLERANCE + 1e-13 * primal)

@@ -5,6 +5,7 @@ The problem is ``min |w|_1`` subject to ``|e - A w| <= bound``. Its dual has mul
 `inverse` is that of the square block of A that they pick, indexed [support, tight].
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,26 @@ import numpy as np
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
 
-_TINY = 1e-9  # smaller pivots are rounding error
+# Smaller pivots are rounding error: with an updated inverse, and with every basis solved afresh.
+_TINY, _TINY_AFRESH = 1e-9, 1e-13
 
 
-def follow_columns(matrix: FloatArray, lam: float) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Solutions and multipliers, one row for each column's problem, and the bounds that were reached.
+def follow_columns(
+    matrix: FloatArray, lam: float, chosen: IntArray, *, afresh: bool = False
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Solutions and multipliers, one row for each `chosen` column's problem, and the bounds reached.
 
-    The entries of `matrix` are of order 1. A bound is NaN where the path did not end.
+    The entries of `matrix` are of order 1. A bound is NaN where the path did not end. Solving every basis
+    `afresh` is slower than updating its inverse, but keeps to the path among nearly collinear columns.
     """
-    p = len(matrix)
+    p, count = len(matrix), len(chosen)
     rows, columns = (np.require(array, float, ["C", "W"]) for array in (matrix, matrix.T))
-    solutions, multipliers, bounds = np.zeros((p, p)), np.zeros((p, p)), np.empty(p)
+    solutions, multipliers, bounds = np.zeros((count, p)), np.zeros((count, p)), np.full(count, np.nan)
     basis = np.empty((2, p + 1), dtype=np.int64)
     work: list[np.ndarray] = [np.empty((p + 1, p + 1)), *basis, *np.empty((9, p + 1))]
-    for j in range(p):
-        bounds[j] = _follow(rows, columns, j, lam, solutions[j], multipliers[j], *work)
+    for k, j in enumerate(chosen):
+        with suppress(np.linalg.LinAlgError):
+            bounds[k] = _follow(rows, columns, j, lam, afresh or None, solutions[k], multipliers[k], *work)
     return solutions, multipliers, bounds
 
 
@@ -36,6 +42,7 @@ def _follow(
     columns: FloatArray,
     own: int,
     lam: float,
+    afresh: bool | None,  # None spares numba from compiling the linear solver
     solution: FloatArray,
     multiplier: FloatArray,
     inverse: FloatArray,
@@ -52,7 +59,7 @@ def _follow(
     in_support: FloatArray,
 ) -> float:
     size: Any = np.int64(0)  # a literal 0 would make numba compile `_combine` twice
-    p, bound = len(rows), 1.0
+    p, bound, tiny = len(rows), 1.0, _TINY if afresh is None else _TINY_AFRESH
     for i in range(p):
         residual[i] = gradient[i] = is_tight[i] = in_support[i] = 0.0
     residual[own] = 1.0
@@ -63,6 +70,8 @@ def _follow(
             for b in range(size):
                 total += inverse[a, b] * side[b]
             move[a] = total
+        if afresh is not None:
+            _solve_block(rows, tight, support, side, size, move)
         _combine(columns, support, move, size, rate)
         step, arriving, leaving = bound - lam, -1, -1
         for i in range(p):
@@ -70,11 +79,11 @@ def _follow(
             if abs(ahead) > bound - step and is_tight[i] == 0:
                 towards = 1.0 if ahead > 0 else -1.0
                 closing = 1 - towards * rate[i]
-                if closing > _TINY:
+                if closing > tiny:
                     gap = bound - towards * residual[i]
                     step, arriving, side[size] = (gap / closing if gap > 0 else 0.0), i, towards
         for a in range(size):
-            if move[a] * sign[a] < -_TINY and -solution[support[a]] / move[a] < step:
+            if move[a] * sign[a] < -tiny and -solution[support[a]] / move[a] < step:
                 step, arriving, leaving = -solution[support[a]] / move[a], -1, a
         for a in range(size):
             solution[support[a]] += step * move[a]
@@ -99,17 +108,22 @@ def _follow(
             away = -sign[leaving]
 
         # Move the multipliers until an entry may join the support or a constraint may go slack.
-        length = 0.0
         for b in range(size):
             move[b] = away * inverse[leaving, b]
+        if afresh is not None:
+            for a in range(size - (arriving >= 0)):
+                scratch[a] = -away * rows[arriving, support[a]] if arriving >= 0 else away * (a == leaving)
+            _solve_block(columns, support, tight, scratch, size - (arriving >= 0), move)
+        length = 0.0
+        for b in range(size):
             length += abs(move[b])
         _combine(rows, tight, move, size, rate)
         step, entering, released = 1e300, -1, -1
         for i in range(p):
-            if abs(gradient[i] + step * rate[i]) > 1 and in_support[i] == 0 and abs(rate[i]) > _TINY * length:
+            if abs(gradient[i] + step * rate[i]) > 1 and in_support[i] == 0 and abs(rate[i]) > tiny * length:
                 step, entering = ((1.0 if rate[i] > 0 else -1.0) - gradient[i]) / rate[i], i
         for b in range(size):
-            if move[b] * side[b] < -_TINY * length and -multiplier[tight[b]] / move[b] < step:
+            if move[b] * side[b] < -tiny * length and -multiplier[tight[b]] / move[b] < step:
                 step, released = -multiplier[tight[b]] / move[b], b
         if entering < 0 and released < 0:  # the dual is unbounded, so no smaller bound is feasible
             return bound
@@ -149,6 +163,19 @@ def _follow(
             support[leaving], in_support[entering] = entering, 1.0
             sign[leaving] = 1.0 if rate[entering] > 0 else -1.0
     return np.nan
+
+
+@jit
+def _solve_block(
+    matrix: FloatArray, rows: IntArray, columns: IntArray, target: FloatArray, size: int, out: FloatArray
+) -> None:
+    """Solve ``matrix[rows][:, columns] @ out = target`` over the first `size` entries."""
+    block = np.empty((size, size))
+    for a in range(size):
+        for b in range(size):
+            block[a, b] = matrix[rows[a], columns[b]]
+    for a, value in enumerate(np.linalg.solve(block, target[:size])):
+        out[a] = value
 
 
 @jit

@@ -87,9 +87,9 @@ def test_a_wrong_column_is_caught_and_solved_again(factor, find, rng, monkeypatc
     matrix = np.corrcoef(correlated(rng, 40, 6).T)
     expected, follow = clime(matrix, 0.1, symmetrize=False), module.follow_columns
 
-    def spoiled(matrix, lam):
-        solutions, multipliers, bounds = follow(matrix, lam)
-        solutions[2] *= factor
+    def spoiled(matrix, lam, chosen, afresh):
+        solutions, multipliers, bounds = follow(matrix, lam, chosen, afresh=afresh)
+        solutions[chosen == 2] *= factor
         return solutions, multipliers, bounds
 
     monkeypatch.setattr(module, "follow_columns", spoiled)
@@ -113,7 +113,18 @@ def test_bad_input_is_named(arguments, message):
 def test_nearly_collinear_columns_need_no_linear_program(rng, monkeypatch):
     x = np.cumsum(np.cumsum(rng.normal(size=(200, 40)), axis=1), axis=1) + 300 * rng.normal(size=(200, 1))
     matrix = np.sin(np.pi / 2 * kendall_matrix(x))
-    assert not module._is_optimal(matrix, *module.follow_columns(matrix, 0.15)).all()
+    every = np.arange(40)
+    assert not module._is_optimal(matrix, every, *module.follow_columns(matrix, 0.15, every)).all()
     expected = [np.abs(module._solve_as_program(matrix, j, 0.15)[0]).sum() for j in range(0, 40, 8)]
     monkeypatch.delattr(module, "_solve_as_program")
     assert np.abs(clime(matrix, 0.15, symmetrize=False)).sum(axis=0)[::8] == pytest.approx(expected, rel=1e-4)
+
+
+def test_spectra_that_derail_the_updated_inverse_need_no_linear_program(rng, no_fallback):
+    peaks = np.exp(-((np.subtract.outer(np.arange(30), np.arange(30)) / 12) ** 2))
+    matrix = np.corrcoef((rng.normal(size=(100, 30)) @ peaks + 1e-4 * rng.normal(size=(100, 30))).T)
+    assert module._by_homotopy(matrix, 0.15, np.arange(30), afresh=False)[2].any()
+    inverse = clime(matrix, 0.15, symmetrize=False)
+    assert np.abs(matrix @ inverse - np.eye(30)).max() <= 0.15 + 1e-5
+    expected = [highs(1e4 * matrix, j, 0.15) * 1e4 for j in range(0, 30, 6)]
+    np.testing.assert_allclose(np.abs(inverse).sum(axis=0)[::6], expected, rtol=1e-4)
