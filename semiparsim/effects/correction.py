@@ -50,7 +50,7 @@ class Polynomial:
         ]
         found = np.ones((n, 1 + count + len(chosen)), order="F")
         found[:, 1 : 1 + count], products = x, found[:, 1 + count :]
-        columns = {(): found[:, 0]}
+        columns: dict[tuple[int, ...], FloatArray] = {(): found[:, 0]}
         for each, column in zip(chosen, products.T, strict=True):
             columns[each] = np.multiply(columns[each[:-1]], bounded[:, each[-1]], out=column)
         for part in blocks(len(chosen), n):

@@ -26,7 +26,8 @@ class _Category(Ordered):
         return self.between(*self._gaps(predictor))
 
     def derivatives(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        slopes, bends = np.subtract(*map(self.density, self._gaps(predictor)))
+        lower, upper = map(self.density, self._gaps(predictor))
+        slopes, bends = np.subtract(lower, upper)
         return self.mean(predictor), slopes, bends
 
     def _gaps(self, predictor: FloatArray) -> list[FloatArray]:

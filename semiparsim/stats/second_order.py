@@ -104,7 +104,7 @@ def _polish(
     inverse = np.linalg.inv(gram)
     importance = (inverse @ products) ** 2 / inverse.diagonal()
     noise = (share @ residual**2) * (share @ share)
-    kept = _largest(importance, min(np.count_nonzero(importance > 4 * noise), MOST_COLUMNS) or 1)
+    kept = _largest(importance, min(int(np.sum(importance > 4 * noise)), MOST_COLUMNS) or 1)
     return columns[kept], np.linalg.solve(gram[np.ix_(kept, kept)], products[kept])
 
 

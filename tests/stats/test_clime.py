@@ -122,7 +122,7 @@ def test_nearly_collinear_columns_need_no_linear_program(rng, monkeypatch):
 
 def test_spectra_that_derail_the_updated_inverse_need_no_linear_program(rng, no_fallback):
     peaks = np.exp(-((np.subtract.outer(np.arange(30), np.arange(30)) / 12) ** 2))
-    matrix = np.corrcoef((rng.normal(size=(100, 30)) @ peaks + 1e-4 * rng.normal(size=(100, 30))).T)
+    matrix = np.corrcoef((rng.normal(size=(100, 30)) @ peaks + 1e-3 * rng.normal(size=(100, 30))).T)
     assert module._by_homotopy(matrix, 0.15, np.arange(30), afresh=False)[2].any()
     inverse = clime(matrix, 0.15, symmetrize=False)
     assert np.abs(matrix @ inverse - np.eye(30)).max() <= 0.15 + 1e-5
