@@ -11,11 +11,10 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.parallel import over_columns
 from semiparsim.stats.absorption import Projector
+from semiparsim.stats.blocks import RUN
 from semiparsim.stats.projection import times
 
-_LEVEL = 1.15  # times sqrt(log p / n): a little below the largest chance correlation
 _CHANCE_SHARE = 0.01
-_RUN = 256
 
 
 @dataclass(frozen=True)
@@ -147,9 +146,9 @@ def _furthest(
     gaps: FloatArray, rows: FloatArray, sources: IntArray, amounts: FloatArray, least: float
 ) -> int:
     """Where ``gaps - amounts @ rows[sources]`` has its largest square; -1 if none exceeds `least`."""
-    worst, left = -1, np.empty(_RUN)
-    for first in range(0, len(gaps), _RUN):
-        run = gaps[first : first + _RUN]
+    worst, left = -1, np.empty(RUN)
+    for first in range(0, len(gaps), RUN):
+        run = gaps[first : first + RUN]
         for j in range(len(run)):
             left[j] = run[j]
         for i in range(len(sources)):
@@ -175,5 +174,4 @@ def _level(x: FloatArray, factors: FloatArray, count: int) -> float:
         sum(over_columns(lambda part: np.einsum("ij,ij->i", x[:, part], x[:, part]), x.shape)) * factors**2
     )
     rows = sizes.sum() ** 2 / (sizes @ sizes)
-    by_chance = -special.ndtri(min(_CHANCE_SHARE * rows / count, 1) / 2) / np.sqrt(rows)
-    return max(_LEVEL * np.sqrt(np.log(count) / len(x)), by_chance)
+    return float(-special.ndtri(min(_CHANCE_SHARE * rows / count, 1) / 2) / np.sqrt(rows))

@@ -6,7 +6,7 @@ from semiparsim._typing import FloatArray
 from semiparsim.terms.term import Penalty
 
 _LEVELS = np.geomspace(1e-11, 1e3, 200)[:, None]  # times the largest information
-_FREE_DF = 1.5  # that a penalty's ceiling may force on the fit
+STIFF_DF = 1.5  # beyond a line: a stiff curve has these, and a penalty's ceiling may force no more on a fit
 
 
 def choose_level(
@@ -26,5 +26,5 @@ def choose_level(
         return float(np.exp(np.interp(-penalty.df, -df, np.log(levels[:, 0]))))
     criterion = removed @ (effects**2 / variances) / penalty.caution - np.log(removed).sum(axis=1)
     noise = variances[information.argmax()]
-    most = max(penalty.most_level(noise), np.interp(-_FREE_DF, -df, levels[:, 0]))
+    most = max(penalty.most_level(noise), np.interp(-STIFF_DF, -df, levels[:, 0]))
     return float(max(min(levels[criterion.argmin(), 0], most), noise / penalty.most_deviation**2))

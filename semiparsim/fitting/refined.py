@@ -11,6 +11,7 @@ from semiparsim.fitting.comparison import is_better
 from semiparsim.fitting.inputs import Inputs, MeanFunction, Settings
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.local import Local, LocalFit
+from semiparsim.fitting.penalties import STIFF_DF
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.fitting.recoding import Recoding, recode
@@ -23,8 +24,6 @@ from semiparsim.stats.projection import orthonormal
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.index import MOST_KNOTS, RIDGE, Shape
 from semiparsim.terms.term import Terms
-
-_STIFF_DF = 3.5
 
 
 class _HasLocal(Protocol):
@@ -97,7 +96,7 @@ def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callabl
     """
     found = search(problem)
     base = found.local.base
-    if problem.shape.df is not None or base.link_df <= _STIFF_DF:
+    if problem.shape.df is not None or base.link_df <= 2 + STIFF_DF:
         return found
     discrete = base.columns[base.index.discrete]
     if base.index.shape.monotone is False:  # under a rising link, a count's steps may just be uneven
@@ -110,7 +109,7 @@ def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callabl
 
         least = 2 * overlap(base)
         if least < 1 and least < overlap(fit_straight(problem, base.columns, 1)):
-            stiff = search(replace(problem, shape=replace(problem.shape, df=_STIFF_DF)))
+            stiff = search(replace(problem, shape=replace(problem.shape, df=2 + STIFF_DF)))
             if least < overlap(stiff.local.base):
                 return stiff
     return found

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.fitting.comparison import is_better
+from semiparsim.fitting.comparison import column_price, is_better
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.selection import SHORTLIST, beats, select, with_masked_column
@@ -21,7 +21,6 @@ from semiparsim.stats.second_order import MOST_COLUMNS, second_order_direction
 from semiparsim.terms.linear import Linear
 
 _HEAVY_KURTOSIS = 7
-_CLEAR_GAIN = 10  # times the noise's variance; a smaller gain is within two standard errors
 
 
 class Found(NamedTuple):
@@ -75,7 +74,7 @@ def search_long(problem: Problem, rows: IntArray, others: dict[str, FloatArray])
 
 def is_clear(fit: Linearization) -> bool:
     """Whether the index explains so much that more rows would not lead to another optimum."""
-    return fit.gain >= _CLEAR_GAIN * fit.design.shape[1] * fit.dispersion
+    return fit.gain >= column_price(fit.problem) * fit.design.shape[1] * fit.dispersion
 
 
 def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
@@ -157,13 +156,13 @@ def _with_best_turn(held: Linearization) -> Linearization:
 
 def _within_one_step(held: Linearization) -> Linearization:
     """With the direction held, one step solves least squares from anywhere."""
-    return held if held.problem.loss.family.is_linear else advance(held, _CLEAR_GAIN, steps=3)
+    return held if held.problem.loss.family.is_linear else advance(held, held.turn_price, steps=3)
 
 
 def _finished(fit: Linearization) -> Linearization:
     """Converge, with a turn if that is now clearly better."""
     if fit.wants_turn:
-        held = _with_best_turn(resume(fit, _CLEAR_GAIN, steps=0, is_held=True))
+        held = _with_best_turn(resume(fit, fit.turn_price, steps=0, is_held=True))
         fit = held if held.index.shape.monotone is False else fit
     return resume(fit, tolerance=0.01)
 

@@ -14,7 +14,6 @@ from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.projection import inverse_gram, partial_out
 
 SHORTLIST = 250
-_OUTLIER = 5.0  # standard deviations
 
 
 def select(fit: Linearization) -> Linearization:
@@ -47,11 +46,12 @@ def with_masked_column(fit: Linearization) -> Linearization:
     """
     problem, x = fit.problem, fit.problem.x
     sizes = over_columns(lambda part: np.maximum(x[:, part].max(axis=0), -x[:, part].min(axis=0)), x.shape)
-    wild = (np.concatenate(list(sizes)) > _OUTLIER) & ~problem.discrete & (problem.group_sizes == 1)
+    largest = np.sqrt(2 * np.log(x.size))  # of so many normal draws
+    wild = (np.concatenate(list(sizes)) > largest) & ~problem.discrete & (problem.group_sizes == 1)
     candidates = problem.optional[(wild & fit.omits)[problem.optional]]
     if len(candidates) == 0:
         return fit
-    scores, errors, *_ = fit.additions_of(x[:, candidates].clip(-_OUTLIER / 2, _OUTLIER / 2))
+    scores, errors, *_ = fit.additions_of(x[:, candidates].clip(-largest / 2, largest / 2))
     best = np.abs(scores).argmax()
     if scores[best] ** 2 < 0.7 * column_price(problem):
         return fit

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.fitting.comparison import column_price
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.regression import given_other_terms, understatement
@@ -25,8 +26,6 @@ from semiparsim.stats.spike_slab import Observed, posterior_mean
 from semiparsim.terms.term import Terms
 
 _CANDIDATES = 40  # beyond the selected columns, for the posterior
-# The risk of a sparse fit is understated by about this, since its candidates were picked for their fit.
-_OPTIMISM = 22.0
 
 
 class _Shrunk(NamedTuple):
@@ -90,14 +89,19 @@ def shrink(fit: Linearization) -> Linearization:
     coefficients[columns] = sparse.coefficients * model.units
     is_empty = not sparse.coefficients[~model.flat].any()
     # Ridge regression cannot keep up with a few columns that explain much.
-    if weakness * len(single) > 0.02 * fit.gain / fit.dispersion or is_empty:
+    if weakness * len(single) > 0.04 * fit.gain / fit.dispersion or is_empty:
         ridge = _ridge(fit, columns[model.flat], single, float(np.median(model.inflation)))
         lead = sparse.risk - ridge.risk
-        optimism = min(_OPTIMISM, len(single) / 10)  # there is little among few columns
+        optimism = min(_optimism(problem), len(single) / 10)  # there is little among few columns
         weight = float(lead > 2) if is_empty else special.expit(2 * (lead / optimism + 1))
         if weight > 0.25:
             coefficients += weight * (ridge.coefficients - coefficients)
     return _with_coefficients(fit, problem.whole(np.flatnonzero(coefficients)), coefficients)
+
+
+def _optimism(problem: Problem) -> float:
+    """By how much a sparse fit's risk is understated: about two of its columns were picked by chance."""
+    return 2 * column_price(problem)
 
 
 def _sparse_average(model: _Regression, near: BoolArray, others: Observed) -> tuple[_Shrunk, float]:
@@ -117,7 +121,8 @@ def _sparse_average(model: _Regression, near: BoolArray, others: Observed) -> tu
     if weakness > 0.1:
         lasso = _averaged_lasso(model, posterior.df)
         # That estimate of the risk is noisy. The count of clear columns, which a lasso biases, steadies it.
-        weight *= special.expit((_OPTIMISM + risk - lasso.risk - min(posterior.clear, 5) ** 2) / 4)
+        lead = _optimism(model.fit.problem) + risk - lasso.risk
+        weight *= special.expit((lead - min(posterior.clear, 5) ** 2) / 4)
         means += 0.9 * weight * (lasso.coefficients - means)
     kept = model.flat | (np.abs(means) > (0.15 + 2 * (1 - weight) ** 2) * np.sqrt(model.inflation))
     means[kept] = inverse_gram(model.gram[kept][:, kept]) @ (model.gram[kept] @ means)

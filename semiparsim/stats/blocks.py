@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 _BLOCK_CELLS = 2**19
+RUN = 264  # values that a kernel takes at a time, so that they stay in the nearest cache
 
 
 def blocks(length: int, width: int) -> Iterator[slice]:

@@ -8,8 +8,7 @@ from scipy.linalg import lapack
 
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
-
-_RUN = 264  # points at a time, so that their weights stay in the nearest cache
+from semiparsim.stats.blocks import RUN
 
 
 @dataclass(frozen=True)
@@ -122,10 +121,10 @@ def _locate(
 def _curve(
     knots: FloatArray, unit: float, u: FloatArray, order: int, values: FloatArray, curvatures: FloatArray
 ) -> FloatArray:
-    out, places, weights = np.empty(len(u)), np.empty(_RUN, np.intp), np.empty((4, _RUN))
-    for first in range(0, len(u), _RUN):
-        own = out[first : first + _RUN]
-        _locate(knots, unit, u[first : first + _RUN], order, places, weights)
+    out, places, weights = np.empty(len(u)), np.empty(RUN, np.intp), np.empty((4, RUN))
+    for first in range(0, len(u), RUN):
+        own = out[first : first + RUN]
+        _locate(knots, unit, u[first : first + RUN], order, places, weights)
         for i in range(len(own)):
             k, after = np.uintp(places[i]), np.uintp(places[i] + 1)
             straight = weights[0, i] * values[k] + weights[1, i] * values[after]
@@ -143,9 +142,9 @@ def _basis(
     factors: FloatArray,
     out: FloatArray,
 ) -> None:
-    places, weights = np.empty(_RUN, np.intp), np.empty((4, _RUN))
-    for first in range(0, len(u), _RUN):
-        count = min(_RUN, len(u) - first)
+    places, weights = np.empty(RUN, np.intp), np.empty((4, RUN))
+    for first in range(0, len(u), RUN):
+        count = min(RUN, len(u) - first)
         _locate(knots, unit, u[first : first + count], order, places, weights)
         if len(factors):
             for each in weights:
