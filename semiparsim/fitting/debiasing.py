@@ -69,8 +69,9 @@ class Balancer:
                 rows = np.vstack([rows, times(self._duals(wanted).T, self.x) * self.scales])
         is_lost, used = np.isnan(amounts.sum(axis=1)), picks >= 0
         starts = np.append(0, used.sum(axis=1).cumsum())
-        taken = sparse.csr_array((np.nan_to_num(amounts[used]), picks[used], starts), gaps.shape)
-        own = self.projector.project(((taken * self.scales) @ self.x.T * self.factors).T).T
+        scaled = np.nan_to_num(amounts[used]) * self.scales[picks[used]]
+        taken = sparse.csr_array((scaled, picks[used], starts), gaps.shape)
+        own = self.projector.project((taken @ self.x.T * self.factors).T).T
         return (own + (loadings - own @ self.hat_root) @ self.hat_root.T) * ~is_lost[:, None]
 
     def _duals(self, columns: IntArray | slice) -> FloatArray:

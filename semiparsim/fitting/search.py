@@ -20,8 +20,6 @@ from semiparsim.stats.projection import times
 from semiparsim.stats.second_order import MOST_COLUMNS, second_order_direction
 from semiparsim.terms.linear import Linear
 
-_HEAVY_KURTOSIS = 7
-
 
 class Found(NamedTuple):
     """An optimum, and the name of the start that led to it."""
@@ -84,13 +82,17 @@ def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
     only an approximation.
     """
     found = _select_from_starts(problem, pilot)
-    squares = found.fit.residuals**2 / problem.loss.weights
-    if not problem.loss.is_binary and np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2:
+    if not problem.loss.is_binary and _is_heavy_tailed(found.fit.residuals / np.sqrt(problem.loss.weights)):
         ranked = _select_from_starts(_on_ranks(problem), pilot).fit
         if not np.isin(ranked.columns, found.fit.columns).all():
             problem = replace(problem, forced=ranked.columns)
             found = Found(_select_from_starts(problem, ranked.coefficients).fit, "ranks")
     return found._replace(fit=_finished(with_masked_column(found.fit)))
+
+
+def _is_heavy_tailed(noise: FloatArray) -> bool:
+    """Whether Laplace's distribution fits `noise` better than the normal, each at its likeliest scale."""
+    return bool(2 * np.e * np.mean(np.abs(noise)) ** 2 < np.pi * np.mean(noise**2))
 
 
 def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
@@ -116,7 +118,7 @@ def _sparse_starts(straight: Linearization, pilot: FloatArray) -> Iterator[tuple
     problem, n = straight.problem, len(straight.root)
     size = min(MOST_COLUMNS, max(2, n // 10))
     strength = np.abs(times(straight.root * straight.residuals, problem.x))[problem.inside]
-    shortlist = problem.inside[np.argsort(-strength)[: 4 * SHORTLIST]]
+    shortlist = problem.inside[np.argsort(-strength)[:SHORTLIST]]
     lasso = LassoProblem(problem.x[:, shortlist] * straight.root[:, None])
     direction = straight.coefficients
     direction[shortlist] += lasso.path(straight.residuals, np.zeros(1), size)[0]

@@ -91,5 +91,7 @@ class Estimate:
     @property
     def standard_errors(self) -> FloatArray:
         """The roots of the variances, safe where the variances themselves would overflow."""
-        peak = np.abs(self.root).max(axis=0, initial=np.finfo(float).tiny)
-        return peak * np.linalg.norm(self.root / peak, axis=0)
+        errors = np.sqrt(np.einsum("ij,ij->j", self.root, self.root))
+        unsafe = np.flatnonzero((errors < 1e-140) | (errors > 1e140))
+        errors[unsafe] = np.hypot.reduce(self.root[:, unsafe], axis=0, initial=0)
+        return errors

@@ -163,6 +163,7 @@ def test_far_rows_warn_and_do_not_explode(data):
     with pytest.warns(ExtrapolationWarning, match="1 of the rows"):
         near, far = results.predict(pd.DataFrame({"x": 0, "a": [2, 100]}))
     assert near < far < 2 * results.fittedvalues.max()
+    assert far > 1.02 * results.fittedvalues.max()  # new rows just beyond the fitted ones still rise
 
 
 def test_a_curve_that_fixed_effects_absorb_is_refused(data):
