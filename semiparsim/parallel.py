@@ -173,9 +173,15 @@ def _on_cores(job: Callable[[Any], Any], tasks: Sequence[Any], cores: int, hint:
     # The "multiprocessing" backend can neither stream results nor send closures. Loky's processes do both.
     if not get_active_backend(**hint)[0].supports_return_generator:
         hint = {"backend": "loky"}
-    # This limit is for threads; joblib itself limits BLAS in the processes that it starts.
+    with _blas().limit(limits=1):  # threads share this limit, so theirs only ever restore it
+        calls = (delayed(_on_one_core)(job, task) for task in tasks)
+        yield from enumerate(Parallel(cores, return_as="generator", **hint)(calls))
+
+
+def _on_one_core(job: Callable[[Task], Result], task: Task) -> Result:
+    """joblib gives each process all the BLAS threads that the environment names, and they would compete."""
     with _blas().limit(limits=1):
-        yield from enumerate(Parallel(cores, return_as="generator", **hint)(map(delayed(job), tasks)))
+        return job(task)
 
 
 def _open_client() -> Any:

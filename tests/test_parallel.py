@@ -9,8 +9,9 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_info
 
-from semiparsim import parallel
+from semiparsim import SingleIndexModel, parallel
 from semiparsim.parallel import Workers
+from semiparsim.simulate import Design
 
 
 def thread_of(*_):
@@ -46,6 +47,30 @@ def test_a_task_runs_serially_inside_with_one_blas_thread():
         return inner == {thread_of()} and blas <= {1}
 
     assert Workers(2).map(outer, None, range(2), label="") == [True, True]
+
+
+def test_processes_use_one_blas_thread_whatever_the_environment_says(monkeypatch):
+    def blas_threads(*_):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    assert Workers(2).map(blas_threads, None, range(2), label="", prefer="processes") == [{1}, {1}]
+
+
+def test_runs_of_columns_go_to_threads_only_for_wide_data():
+    def threads(shape):
+        with Workers(2).sharing_columns(shape):
+            return set(parallel.over_columns(thread_of, shape))
+
+    assert thread_of() not in threads((200, 10_000))
+    assert threads((200, 3000)) == threads((10_000, 600)) == {thread_of()}
+
+
+def test_a_wide_fit_is_the_same_on_two_cores():
+    data = Design("II", "ar", n=200, p=6000).draw(0)
+    one, two = (SingleIndexModel(data.endog, data.exog).fit(targets=range(8), n_jobs=jobs) for jobs in (1, 2))
+    for name in ("params", "bse", "fittedvalues"):
+        assert getattr(two, name) == pytest.approx(getattr(one, name), rel=1e-8)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -53,8 +53,8 @@ class Balancer:
         A gradient has a row in each part of `task`: the loadings, its parts in the columns, and in the scale.
         """
         loadings, on_columns, on_scale = task
-        gaps = np.column_stack([on_scale, -loadings]) @ self.shared
-        gaps = np.ascontiguousarray(on_columns * self.scales + gaps)
+        gaps, entries = np.column_stack([on_scale, -loadings]) @ self.shared, sparse.coo_array(on_columns)
+        np.add.at(gaps, entries.coords, entries.data * self.scales[entries.col])
         variances = np.square(loadings @ self.hat_root.T).sum(axis=1)
         picks = np.full((len(gaps), len(self.x) // 3), -1)
         amounts, p = np.zeros(picks.shape), len(self.scales)

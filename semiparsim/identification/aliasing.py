@@ -108,16 +108,6 @@ def _has_few_values(block: FloatArray) -> BoolArray:
     return (ordered[1:] != ordered[:-1]).sum(axis=0) < MAX_DISCRETE_VALUES
 
 
-def _unit_blocks(
-    exog: FloatArray, low: FloatArray, span: FloatArray, least: int = 16
-) -> Iterator[FloatArray]:
-    """Runs of rows, with each column of range 1 so that neither offset nor scale costs precision."""
-    for rows in row_blocks(exog, least):
-        block = exog[rows] - low
-        block /= span
-        yield block
-
-
 def _copies(
     exog: FloatArray, low: FloatArray, span: FloatArray, columns: IntArray
 ) -> Iterator[tuple[int, int, float]]:
@@ -126,13 +116,14 @@ def _copies(
     Copies have the same random projections, up to sign, so they are neighbours once sorted by one of them.
     """
     rng = np.random.default_rng(0)
-    sketch, sums, shifts = np.zeros((_SKETCH_SIZE, len(low))), np.zeros(len(low)), np.zeros(_SKETCH_SIZE)
-    for block in _unit_blocks(exog, low, span):
-        directions = rng.random((_SKETCH_SIZE, len(block))) - 0.5
+    sketch, shifts = np.zeros((1 + _SKETCH_SIZE, len(low))), np.zeros(1 + _SKETCH_SIZE)
+    for rows in row_blocks(exog):
+        block = exog[rows] - low  # so that an offset costs no precision
+        directions = (rng.random((len(sketch), len(block))) - 0.5) / len(exog)
+        directions[0] = 1 / len(exog)
         sketch += directions @ block
-        sums += block.sum(axis=0)
         shifts += directions.sum(axis=1)
-    sketch = (sketch - np.outer(shifts, sums / len(exog)))[:, columns]
+    sketch = ((sketch - np.outer(shifts, sketch[0])) / span)[1:, columns]
     sketch = np.abs(sketch / np.linalg.norm(sketch, axis=0))
     order = np.argsort(sketch[0])
     sketch, columns, reach = sketch[:, order], columns[order], 10 * _TOLERANCE
@@ -176,7 +167,9 @@ def _root(
     """
 
     def blocks() -> Iterator[FloatArray]:
-        for block in _unit_blocks(exog, center, span, min(4 * len(columns), BLOCK_CELLS // len(span) + 1)):
+        for rows in row_blocks(exog, min(4 * len(columns), BLOCK_CELLS // len(span) + 1)):
+            block = exog[rows] - center
+            block /= span  # so that neither offset nor scale costs precision
             yield block if len(columns) == len(span) else block[:, columns]
 
     gram = sum(block.T @ block for block in blocks())
