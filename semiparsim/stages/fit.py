@@ -10,7 +10,6 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.fit import Fit, finished
 from semiparsim.fitting.inputs import Inputs, Settings
 from semiparsim.fitting.local import LocalFit
-from semiparsim.fitting.long.fit import fit_long
 from semiparsim.fitting.refined import Refined, refine, resumed, standard_problem
 from semiparsim.fitting.regression import jacobian
 from semiparsim.fitting.shrinkage import shrink
@@ -148,11 +147,3 @@ class SecondStage:
             fit = replace(fit, mean=replace(fit.mean, reach=(float(index.min()), float(index.max()))))
         converged = fit.diagnostics.converged and self.converged
         return replace(fit, diagnostics=replace(fit.diagnostics, converged=converged))
-
-
-def _searched(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[Inputs, Refined]:
-    """`refine_smoothly`. Long data reach their optimum by sums, and are linearised only there."""
-    fit = fit_long(inputs, pilot, settings)
-    if fit is None or fit.state is None or fit.diagnostics.used_selection:
-        return refine_smoothly(inputs, pilot, settings)
-    return fit.state.inputs, Refined(fit.state.local, fit.state.local.base, fit.diagnostics.start)

@@ -10,7 +10,6 @@ from semiparsim._typing import FloatArray, IntArray
 
 # A column this close to the span of the active ones would make their Gram matrix singular.
 _COLLINEAR = 1e-9
-_NEWCOMERS = 200
 
 
 class LassoProblem:
@@ -40,7 +39,15 @@ class LassoProblem:
 
     def path_from_products(self, products: FloatArray, penalties: FloatArray, max_size: int) -> FloatArray:
         """`path` for the outcome with ``x'y / n = products``."""
-        return self._solve(products * self._n, -1, np.asarray(penalties, dtype=float), 0.0, max_size)
+        p = len(products)
+        size = max(1, min(max_size, p))
+        solutions = np.zeros((len(penalties), p))
+        # Allocated here because each array constructor inside a kernel lengthens its compilation.
+        buffers = np.empty((size, p)), np.empty((size, size)), np.zeros((4, size)), np.empty((2, p))
+        flags = np.empty(size, dtype=np.int64), np.zeros(p, dtype=np.bool_)
+        scaled = products * self._n, np.asarray(penalties, dtype=float) * self._n
+        _follow_path(self._matrix, self._precomputed, *scaled, solutions, *buffers, *flags)
+        return solutions
 
     def path(self, y: FloatArray, penalties: FloatArray, max_size: int) -> FloatArray:
         """One row of coefficients for each of the decreasing `penalties`.
@@ -49,63 +56,13 @@ class LassoProblem:
         """
         return self.path_from_products(y @ self._x / self._n, penalties, max_size)
 
-    def nodewise(self, columns: IntArray, level: float, max_size: int) -> FloatArray:
-        """Regress each of `columns` by least squares on the others that a lasso picks; one row each.
-
-        The path stops where its penalty falls below `level` times that regression's root mean square error.
-        """
-        products = self._matrix[columns] if self._precomputed else self._x[:, columns].T @ self._x
-        solve = self._solve if self._precomputed else self._solve_on_shortlist
-        for row, column in zip(products, columns, strict=True):
-            row[:] = solve(row, int(column), np.zeros(2), level**2 * self._n, max_size)[1]
-        return products
-
-    def _solve_on_shortlist(
-        self, products: FloatArray, own: int, penalties: FloatArray, stop: float, max_size: int
-    ) -> FloatArray:
-        """`_solve` for column `own`, with one pass over `x` per round instead of one per kink.
-
-        The shortlist grows until no column outside it would enter, so the solution is still exact.
-        """
-        strength, chosen = np.abs(products), np.array([own])
-        while True:
-            strength[chosen] = -1
-            count = min(_NEWCOMERS, len(strength) - len(chosen))
-            chosen = np.concatenate([chosen, np.argpartition(-strength, count - 1)[:count]])
-            part = self._x[:, chosen]
-            found = LassoProblem(part)._solve(products[chosen], 0, penalties, stop, max_size)
-            strength = np.abs(products - (part @ found[0]) @ self._x)
-            strength[own] = 0
-            if strength.max() <= strength[chosen].max() * (1 + 1e-10):
-                solutions = np.zeros((2, len(products)))
-                solutions[:, chosen] = found
-                return solutions
-
-    def _solve(
-        self, products: FloatArray, own: int, penalties: FloatArray, stop: float, max_size: int
-    ) -> FloatArray:
-        """The path; or, for a column `own` of `x`, the lasso where it stops and least squares there."""
-        p = len(products)
-        size = max(1, min(max_size, p))
-        solutions = np.zeros((len(penalties), p))
-        # Allocated here because each array constructor inside a kernel lengthens its compilation.
-        buffers = np.empty((size, p)), np.empty((size, size)), np.zeros((4, size)), np.empty((2, p))
-        flags = np.empty(size, dtype=np.int64), np.zeros(p, dtype=np.bool_)
-        _follow_path(
-            self._matrix, self._precomputed, products, own, penalties * self._n, float(stop), solutions,
-            *buffers, *flags,
-        )  # fmt: skip
-        return solutions
-
 
 @jit
 def _follow_path(
     matrix: FloatArray,
     precomputed: bool,
     products: FloatArray,
-    own: int,
     penalties: FloatArray,
-    stop: float,
     solutions: FloatArray,
     rows: FloatArray,
     inverse: FloatArray,
@@ -118,16 +75,13 @@ def _follow_path(
     p, size = len(products), 0
     coef, sign, direction, scratch = per_active[0], per_active[1], per_active[2], per_active[3]
     gradient, rate = per_column[0], per_column[1]
-    unexplained, penalty = 0.0, 0.0
-    if own >= 0:
-        barred[own], unexplained = True, products[own]
+    penalty = 0.0
     for j in range(p):
         gradient[j] = products[j]
-        if j != own and abs(products[j]) > penalty:
+        if abs(products[j]) > penalty:
             penalty = abs(products[j])
     done, just_left, full = 0, -1, False
     for _ in range(20 * len(active) + 20):
-        explaining = 0.0
         for j in range(p):
             rate[j] = 0.0
         for a in range(size):
@@ -135,7 +89,6 @@ def _follow_path(
             for b in range(size):
                 total += inverse[a, b] * sign[b]
             direction[a] = total
-            explaining += total * products[active[a]]
             for j in range(p):
                 rate[j] += total * rows[a, j]
 
@@ -154,15 +107,6 @@ def _follow_path(
                 step, entering, leaving = -coef[a] / direction[a], -1, a
 
         full = entering >= 0 and size == len(active)
-        if own >= 0:
-            error = unexplained - penalty * explaining  # of least squares, which is a penalty of zero
-            needed = penalty - (stop * error) ** 0.5 if error > 0 else penalty
-            if full or needed <= step:
-                needed = 0.0 if needed < 0 else step if needed > step else needed
-                for a in range(size):
-                    solutions[0, active[a]] = coef[a] + needed * direction[a]
-                    solutions[1, active[a]] = coef[a] + penalty * direction[a]
-                return
         while done < len(penalties) and penalty - penalties[done] <= step:
             for a in range(size):
                 solutions[done, active[a]] = coef[a] + (penalty - penalties[done]) * direction[a]
@@ -174,7 +118,6 @@ def _follow_path(
         for j in range(p):
             gradient[j] -= step * rate[j]
         penalty -= step
-        unexplained -= step * explaining
 
         just_left = -1
         if leaving >= 0:

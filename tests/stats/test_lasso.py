@@ -39,23 +39,3 @@ def test_a_repeated_column_is_harmless():
     x, y = correlated(1, 60, 10)
     x = np.column_stack([x, x[:, 1]])
     assert_optimal(x, y, LassoProblem(x).path(y, [0.01], max_size=11)[0], 0.01)
-
-
-@pytest.mark.parametrize("precompute", [False, True])
-def test_nodewise_is_least_squares_on_a_lasso_support(precompute):
-    x, _ = correlated(2, 100, 30)
-    columns = np.array([0, 7, 29])
-    rows = LassoProblem(x, precompute=precompute).nodewise(columns, 0.15, max_size=30)
-    for column, coef in zip(columns, rows, strict=True):
-        others, coef, y = np.delete(x, column, 1), np.delete(coef, column), x[:, column]
-        np.testing.assert_allclose(coef[coef != 0], np.linalg.lstsq(others[:, coef != 0], y, rcond=None)[0])
-        penalty = 0.15 * np.sqrt(np.mean((y - others @ coef) ** 2))
-        np.testing.assert_array_equal(LassoProblem(others).path(y, [penalty], 30)[0] != 0, coef != 0)
-
-
-def test_nodewise_on_a_shortlist_equals_the_full_solution():
-    x = np.random.default_rng(3).standard_normal((150, 1500))
-    arguments = np.array([0, 700, 1499]), 0.15, 50
-    np.testing.assert_allclose(
-        LassoProblem(x).nodewise(*arguments), LassoProblem(x, precompute=True).nodewise(*arguments), atol=1e-9
-    )
