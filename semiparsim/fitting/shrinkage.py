@@ -18,7 +18,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.regression import given_other_terms, understatement
 from semiparsim.fitting.selection import SHORTLIST
-from semiparsim.fitting.solver import STEPS, descend, fit_straight
+from semiparsim.fitting.solver import STEPS, descend, fit_straight, solve
 from semiparsim.parallel import over_columns
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.projection import inverse_gram, orthonormal, times
@@ -67,7 +67,10 @@ class _Regression:
 
 
 def shrink(fit: Linearization) -> Linearization:
-    """The averaged fit under the link of `fit`. Terms of several columns stay as selection left them."""
+    """The averaged fit, under the link of `fit` if that still suits it.
+
+    Terms of several columns stay as selection left them.
+    """
     problem = fit.problem
     single = problem.optional[problem.group_sizes[problem.optional] == 1]
     is_sure = problem.loss.is_binary and fit.root @ fit.root < 2 * fit.df
@@ -96,7 +99,16 @@ def shrink(fit: Linearization) -> Linearization:
         weight = float(lead > 2) if is_empty else special.expit(2 * (lead / optimism + 1))
         if weight > 0.25:
             coefficients += weight * (ridge.coefficients - coefficients)
-    return _with_coefficients(fit, problem.whole(np.flatnonzero(coefficients)), coefficients)
+    moved = _with_coefficients(fit, problem.whole(np.flatnonzero(coefficients)), coefficients)
+    return solve(problem, moved.terms, tolerance=1) if _overshoots(fit, moved) else moved
+
+
+def _overshoots(fit: Linearization, moved: Linearization) -> bool:
+    """Whether the loss rose far more than the linearised model expects, as it can on a steep tail."""
+    change, residuals = given_other_terms(fit, (moved.index.u - fit.index.u)[:, None])
+    expected, rows = change[:, 0] @ (change[:, 0] - 2 * residuals), fit.problem.loss.rows
+    rise = rows(moved.predictor).sum() - rows(fit.predictor).sum()
+    return bool(rise > 2 * max(expected, 0) + len(fit.score) * fit.dispersion)
 
 
 def _optimism(problem: Problem) -> float:

@@ -48,3 +48,14 @@ def test_rows_on_a_flat_stretch_do_not_make_the_ridge_interpolate():
     name = "kink-ar-five-300-n200"
     data = Design.from_name(name).draw(np.random.default_rng([0, zlib.crc32(name.encode()), 78]))
     assert SingleIndexModel(data.endog, data.exog).fit(targets=[0]).rsquared > 0.3
+
+
+def test_rows_do_not_slide_up_a_steep_tail():
+    """The link rises to meet one outlier. Under that link, the averaged index had an R-squared of -4."""
+    rng = np.random.default_rng(544)
+    x = 1.0 * (rng.random((200, 20)) < 0.3)
+    x[:, ::2] = rng.normal(size=(200, 10))
+    y = np.append(20, rng.normal(size=200)[1:])
+    results = SingleIndexModel(y, x).fit()
+    assert results.rsquared > 0
+    assert results.fittedvalues.max() < 20
