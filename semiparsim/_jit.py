@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
-from typing import Any, TypeVar, cast
-
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+from typing import Any, cast
 
 
-def jit(function: Kernel) -> Kernel:
+def jit[Kernel: Callable[..., Any]](function: Kernel) -> Kernel:
     """Compile `function` on first use, and cache the machine code on disk where that is allowed."""
     return cast(Kernel, update_wrapper(_LazyKernel(function), function))
 

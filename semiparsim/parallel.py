@@ -10,14 +10,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from numbers import Integral
-from typing import Any, Literal, TypeVar
-
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from typing import Any, Literal
 
 # Pairs of a task's position and its result, in the order that the tasks finish.
-_Finished = Generator[tuple[int, Any], None, None]
+_Finished = Generator[tuple[int, Any]]
 
 _SECONDS_BEFORE_BAR = 2.0
 _SEND_ATTEMPTS = 3
@@ -52,7 +48,7 @@ class Workers:
         if self.progress not in (None, True, False):
             raise ValueError(f"progress must be True, False or None, not {self.progress!r}.")
 
-    def map(
+    def map[Shared, Task, Result](
         self,
         function: Callable[[Shared, Task], Result],
         shared: Shared,
@@ -73,7 +69,9 @@ class Workers:
             results = dict(self._with_bar(finished, len(tasks), label))
         return [results[place] for place in range(len(tasks))]
 
-    def in_threads(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    def in_threads[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[Result]:
         """``map(function, tasks)`` on local threads, for short tasks that release the GIL and use no BLAS."""
         if _inside_task.get() or (cores := min(self._cores(), len(tasks))) < 2:
             yield from map(function, tasks)
@@ -136,7 +134,7 @@ class Workers:
             yield from tqdm(finished, desc=label, total=total, initial=done, leave=bool(self.progress))
 
 
-def over_columns(
+def over_columns[Result](
     function: Callable[[slice], Result], shape: tuple[int, ...], least: int = 256
 ) -> Iterator[Result]:
     """`function` of each run of a matrix's columns, in order; on threads within `Workers.sharing_columns`."""
@@ -154,7 +152,9 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _run_task(function: Callable[[Shared, Task], Result], shared: Shared, task: Task) -> Result:
+def _run_task[Shared, Task, Result](
+    function: Callable[[Shared, Task], Result], shared: Shared, task: Task
+) -> Result:
     token = _inside_task.set(True)
     try:
         return function(shared, task)
@@ -178,7 +178,7 @@ def _on_cores(job: Callable[[Any], Any], tasks: Sequence[Any], cores: int, hint:
         yield from enumerate(Parallel(cores, return_as="generator", **hint)(calls))
 
 
-def _on_one_core(job: Callable[[Task], Result], task: Task) -> Result:
+def _on_one_core[Task, Result](job: Callable[[Task], Result], task: Task) -> Result:
     """joblib gives each process all the BLAS threads that the environment names, and they would compete."""
     with _blas().limit(limits=1):
         return job(task)

@@ -37,11 +37,11 @@ class Sample:
     discrete: BoolArray
     rng: np.random.Generator
 
-    def take_columns(self, columns: IntArray | BoolArray) -> "Sample":
+    def take_columns(self, columns: IntArray | BoolArray) -> Sample:
         """The same rows with only the given columns."""
         return replace(self, exog=self.exog[:, columns], discrete=self.discrete[columns])
 
-    def take_rows(self, rows: IntArray | BoolArray) -> "Sample":
+    def take_rows(self, rows: IntArray | BoolArray) -> Sample:
         """The given rows. A column may be constant on them."""
         weights = self.weights[rows]
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]

@@ -31,7 +31,7 @@ class Change:
     is_level: bool = False  # not an effect, but the mean at the origin
 
     @classmethod
-    def level(cls, origin: Origin) -> "Change":
+    def level(cls, origin: Origin) -> Change:
         """The mean of the outcome at `origin`."""
         return cls(origin.columns[:0], np.empty((1, 0)), origin, is_level=True)
 

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import inspect
 from collections import defaultdict
 from pathlib import Path
 
@@ -52,3 +53,10 @@ def test_imports_run_one_way(imports):
 @pytest.mark.parametrize("part", ["losses", "terms", "fitting", "stages", "effects", "inference", "stats"])
 def test_numerical_code_sees_only_arrays(imports, part):
     assert not {name[0] for name in imports[part]} & {"pandas", "patsy", "matplotlib"}
+
+
+def test_every_public_method_shows_its_signature():
+    """Annotations are evaluated on request, which fails for a bare name imported only for type checking."""
+    public = [getattr(semiparsim, name) for name in semiparsim.__all__]
+    methods = [each for kind in public for _, each in inspect.getmembers(kind, inspect.isfunction)]
+    assert sum("ax" in inspect.signature(each).parameters for each in methods) > 3

@@ -17,9 +17,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", command: .ci/run }
-          - { python: "3.11", command: .ci/check lowest }
-          - { python: "3.11", command: .ci/check package }
+          - { python: "3.14", command: .ci/run }
+          - { python: "3.14", command: .ci/check lowest }
+          - { python: "3.14", command: .ci/check package }
           - { python: "3.15", command: .ci/check highest }
     steps:
       - uses: actions/checkout@v4

@@ -232,7 +232,7 @@ def _evaluated(
         with_baseline=True,
         equation=equation,
     )
-    counts = counts.dropping(MISSING, (~built.complete).sum(), built.gaps)
+    counts = counts.dropping(MISSING, int((~built.complete).sum()), built.gaps)
     return _Complete(
         built.outcome,
         built.exog,
@@ -271,12 +271,14 @@ def _weighted_rows(table: Table, options: Options) -> tuple[Table, FloatArray | 
     if options.weights is None:
         return table, None, counts
     name, weights = lookup_numbers(options.weights, "weights", table)
-    lacking = (~complete_rows(weights[:, None], [name], options.missing)).sum()
+    lacking = int((~complete_rows(weights[:, None], [name], options.missing)).sum())
     if (weights < 0).any():
         raise ValueError(f"The weights must not be negative; {name!r} has the value {np.nanmin(weights):g}.")
     if not (positive := weights > 0).any():
         raise ValueError(f"The weights in {name!r} are all zero or missing.")
-    counts = counts.dropping(MISSING, lacking, {name: lacking}).dropping(ZERO_WEIGHT, (weights == 0).sum())
+    counts = counts.dropping(MISSING, lacking, {name: lacking}).dropping(
+        ZERO_WEIGHT, int((weights == 0).sum())
+    )
     return table.take(positive), weights[positive], counts
 
 
@@ -306,7 +308,7 @@ def _assemble(rows: _Complete, options: Options, *, formula: str | None, labelle
     before, kept = panel.kept, panel.kept.copy()
     if not finite.all():
         kept[before] = finite
-        counts = counts.dropping(SEPARATION, (~finite).sum())
+        counts = counts.dropping(SEPARATION, int((~finite).sum()))
         panel, counts = replace(panel, kept=kept).pruned(endog, family, counts)
         _require_rows(counts)
     kept, exog, estimable = panel.kept, _take(exog, panel.kept[before]), found.estimable

@@ -17,7 +17,7 @@ class RowCounts:
     dropped: dict[str, int] = field(default_factory=dict)  # cause -> rows; no zero counts
     gaps: dict[str, int] = field(default_factory=dict)  # column -> rows that lack it; a row may count twice
 
-    def dropping(self, cause: str, count: int, gaps: Mapping[str, int] | None = None) -> "RowCounts":
+    def dropping(self, cause: str, count: int, gaps: Mapping[str, int] | None = None) -> RowCounts:
         """The counts after `count` more rows are left out, of which each column in `gaps` lacks so many."""
         dropped, lacking = Counter(self.dropped), Counter(self.gaps)
         dropped[cause] += int(count)

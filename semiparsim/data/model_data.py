@@ -209,7 +209,7 @@ class ModelData:
             sample, endog=read_only(endog), exog=read_only(baseline.within(sample.exog, sample.weights))
         )
 
-    def without_rows(self) -> "ModelData":
+    def without_rows(self) -> ModelData:
         """A copy that holds no row of the user's data."""
         self.regressors.design.require_no_rows(self.nobs)
         if self.offsets.design is not None:
@@ -220,7 +220,7 @@ class ModelData:
         )
         return replace(self, observations=None, stages=stages)
 
-    def for_saving(self, clusters: frozenset[str]) -> "ModelData":
+    def for_saving(self, clusters: frozenset[str]) -> ModelData:
         """A copy that holds only the fitted rows of the variables in use, with the columns of `clusters`."""
         if (seen := self.observations) is None:
             return self

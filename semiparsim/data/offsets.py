@@ -26,7 +26,7 @@ class Offsets:
     design: FormulaDesign | None = None  # of the formula's
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], table: Table, design: FormulaDesign | None) -> "Offsets":
+    def of(cls, given: Mapping[str, Any], table: Table, design: FormulaDesign | None) -> Offsets:
         """For the options that were `given`."""
         labels = {option: lookup_numbers(spec, option, table)[0] for option, spec in given.items()}
         return cls(labels, {option: spec for option, spec in given.items() if isinstance(spec, str)}, design)

@@ -58,7 +58,7 @@ class Panel:
     kept: BoolArray
 
     @classmethod
-    def of(cls, groupings: Sequence[Grouping], table: Table, family: Family) -> "Panel":
+    def of(cls, groupings: Sequence[Grouping], table: Table, family: Family) -> Panel:
         """Number the levels, and decide which effects are absorbed."""
         found = [_levels(grouping, table) for grouping in groupings]
         is_absorbed = [not is_short(family, len(table), len(effect.levels)) for effect, _ in found]
@@ -79,7 +79,7 @@ class Panel:
         ]
         return max(short, key=np.max)[self.kept] if short else None
 
-    def pruned(self, endog: FloatArray, family: Family, counts: RowCounts) -> tuple["Panel", RowCounts]:
+    def pruned(self, endog: FloatArray, family: Family, counts: RowCounts) -> tuple[Panel, RowCounts]:
         """Without the rows that the absorbed effects fit perfectly. `endog` has all complete rows."""
         kept, effects, places = self.kept, list(self.effects), np.flatnonzero(self.is_absorbed).tolist()
         if factors := factors_of([effects[k] for k in places], [self.codes[k] for k in places]):
@@ -99,7 +99,7 @@ class Panel:
 
     def with_means(
         self, exog: FloatArray, names: Sequence[str], weights: FloatArray | None
-    ) -> tuple["Panel", FloatArray, list[str]]:
+    ) -> tuple[Panel, FloatArray, list[str]]:
         """Add each column's means in the levels that are not absorbed (Mundlak 1978), and return their names.
 
         Means that repeat others, or the absorbed effects, add nothing. The arrays have the rows in use.

@@ -24,7 +24,7 @@ class Recipe:
     @classmethod
     def first_build(
         cls, formula: str, data: Any, namespace: Mapping[str, Any], subset: Any, options: build.Options
-    ) -> tuple["Recipe", ModelData]:
+    ) -> tuple[Recipe, ModelData]:
         """Build the data, and keep what that took."""
         table = Table.of(data, f"{formula} {options.observed}" if options.observed else formula).detached()
         held = ("weights", "linear", "offset", "exposure", "smooth")

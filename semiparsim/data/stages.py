@@ -29,7 +29,7 @@ def _none() -> IntArray:
 class Stages:
     """The `first` stages share one design. There is one for each `endogenous` column, or one of selection."""
 
-    first: Sequence["ModelData"]
+    first: "Sequence[ModelData]"
     instruments: IntArray  # the columns of their design that the outcome's equation leaves out
     endogenous: IntArray = field(default_factory=_none)
     by_moment: BoolArray = field(default_factory=lambda: np.zeros(0, bool))  # or else by a control function

@@ -111,7 +111,7 @@ class _Point:
     outside: FloatArray
     of_log: bool
 
-    def moved(self, columns: IntArray, step: FloatArray) -> "_Point":
+    def moved(self, columns: IntArray, step: FloatArray) -> _Point:
         inside, outside = self.speeds(columns, step)
         return _Point(self.mean, self.index + inside, self.outside + outside, self.of_log)
 

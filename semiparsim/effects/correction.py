@@ -34,7 +34,7 @@ class Polynomial:
     straight: int
 
     @classmethod
-    def of(cls, covariates: FloatArray, coefficients: FloatArray, weights: FloatArray) -> "Polynomial":
+    def of(cls, covariates: FloatArray, coefficients: FloatArray, weights: FloatArray) -> Polynomial:
         """The covariates are ranked by their standardised `coefficients`, which have a row for each model."""
         (x, _, spreads), n = standardize(covariates, weights), len(weights)
         sizes = np.abs(coefficients * spreads)

@@ -60,7 +60,7 @@ class FittedTerm:
             fit.projector,
         )
 
-    def at(self, values: Mapping[int, FloatArray]) -> "TermValues":
+    def at(self, values: Mapping[int, FloatArray]) -> TermValues:
         """Its part of the index, or of the predictor, at these `values` of its columns."""
         return TermValues(
             self,

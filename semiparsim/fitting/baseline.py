@@ -20,7 +20,7 @@ class Baseline:
     offset: FloatArray | None = None  # in the user's units
     factors: Factors | None = None
 
-    def take(self, rows: Any) -> "Baseline":
+    def take(self, rows: Any) -> Baseline:
         """Some of the rows."""
         return Baseline(
             None if self.offset is None else self.offset[rows], self.factors and self.factors.take(rows)

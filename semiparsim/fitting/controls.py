@@ -19,7 +19,7 @@ class Controls:
     shares: FloatArray
 
     @classmethod
-    def of(cls, columns: IntArray, exog: FloatArray, effects: FloatArray, weights: FloatArray) -> "Controls":
+    def of(cls, columns: IntArray, exog: FloatArray, effects: FloatArray, weights: FloatArray) -> Controls:
         """Group the rows by the controls' `effects` on the predictor."""
         order = np.argsort(effects)
         if not np.diff(effects[order]).all():  # so that ties do not follow the order of the rows

@@ -37,7 +37,7 @@ class Balancer:
     projector: Projector
 
     @classmethod
-    def of(cls, fit: Linearization, scale_gradient: FloatArray, count: int) -> "Balancer":
+    def of(cls, fit: Linearization, scale_gradient: FloatArray, count: int) -> Balancer:
         """For `count` gradients, and the columns that the index of `fit` may use but does not."""
         x, factors, (n, p) = fit.problem.x, fit.root * fit.index.slope, fit.problem.x.shape
         omitted, scales = fit.problem.inside[fit.omits[fit.problem.inside]], np.zeros(p)

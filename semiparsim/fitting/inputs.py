@@ -49,7 +49,7 @@ class Inputs:
         """The columns of each of `curves`."""
         return places(self.curves, self.width)
 
-    def with_curves(self, curves: Sequence[Curve]) -> "Inputs":
+    def with_curves(self, curves: Sequence[Curve]) -> Inputs:
         """With the columns of more `curves`, each on the side of the link where its variables are."""
         if not curves:
             return self
@@ -65,7 +65,7 @@ class Inputs:
             curves=(*self.curves, *curves),
         )
 
-    def without_curves(self) -> "Inputs":
+    def without_curves(self) -> Inputs:
         """With the design's own columns alone."""
         own = slice(self.width)
         masks = {name: getattr(self, name)[own] for name in ("usable", "linear", "discrete")}
@@ -95,11 +95,11 @@ class Inputs:
         count = np.searchsorted(np.cumsum(np.bincount(units)[order]), size) + 1
         return np.flatnonzero(np.isin(units, order[:count]))
 
-    def reweighted(self, weights: FloatArray) -> "Inputs":
+    def reweighted(self, weights: FloatArray) -> Inputs:
         """The rows that have positive `weights`."""
         return replace(self, weights=weights).take(np.flatnonzero(weights))
 
-    def take(self, rows: IntArray) -> "Inputs":
+    def take(self, rows: IntArray) -> Inputs:
         """Some rows, whose weights again have a mean of 1."""
         return replace(
             self,
@@ -152,7 +152,7 @@ class MeanFunction:
     levels_off: bool = False  # whether the link stays level from a little beyond `reach`
     controls: Controls | None = None  # over which predictions average
 
-    def of_design(self, inputs: Inputs) -> "MeanFunction":
+    def of_design(self, inputs: Inputs) -> MeanFunction:
         """The same function of the design's own columns. This one has a coefficient for each curve's too."""
         own, pairs = slice(inputs.width), zip(inputs.curves, inputs.blocks, strict=True)
         curves = [
@@ -200,7 +200,7 @@ class MeanFunction:
             return self.predictor(exog, baseline)
         return self.family.predictor(self.predict(exog, baseline))
 
-    def averaging(self, inputs: Inputs) -> "MeanFunction":
+    def averaging(self, inputs: Inputs) -> MeanFunction:
         """With the distribution of the controls of `inputs`, if it has any."""
         if not len(columns := inputs.controls):
             return self

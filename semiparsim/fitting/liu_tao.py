@@ -31,7 +31,7 @@ class KernelLink:
     spread: float  # the standard deviation of the link
 
     @classmethod
-    def fit(cls, index: FloatArray, y: FloatArray, weights: FloatArray) -> "KernelLink":
+    def fit(cls, index: FloatArray, y: FloatArray, weights: FloatArray) -> KernelLink:
         """Smooth with the plug-in bandwidth."""
         # The plug-in rule is for local lines. A local constant flattens a straight link if it is that wide.
         reference = normal_reference(len(y))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse, special
@@ -23,8 +23,6 @@ from semiparsim.stats.absorption import FactorProjector
 from semiparsim.stats.blocks import blocks
 from semiparsim.terms.linear import Linear
 
-Fitted = TypeVar("Fitted", bound=Quadratic)
-
 
 class Functions(NamedTuple):
     """m smooth functions of a `MeanFunction`, with a row of each gradient for each."""
@@ -41,7 +39,7 @@ class Functions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Local(Generic[Fitted]):
+class Local[Fitted: Quadratic]:
     """All of a local fit that needs no row: the user's units, and the weights of a gradient on the score."""
 
     base: Fitted
@@ -170,7 +168,7 @@ class LocalFit(Local[Linearization]):
     workers: Workers
 
     @classmethod
-    def of(cls, base: Linearization, recoding: Recoding, workers: Workers, *, sparse: bool) -> "LocalFit":
+    def of(cls, base: Linearization, recoding: Recoding, workers: Workers, *, sparse: bool) -> LocalFit:
         """Under sparsity, terms of several columns are still fitted exactly while they take half the rows."""
         problem = base.problem
         added = problem.inside[base.omits[problem.inside]]

@@ -28,7 +28,9 @@ def refine_any(inputs: Inputs, pilot: FloatArray, settings: Settings) -> tuple[I
     is_exact = settings.link_df == 2
     family = replace(Ordered.of(inputs.endog, inputs.weights, inputs.family.link), is_observed=is_exact)
     cuts = _rough_thresholds(replace(inputs, family=family), pilot, settings)
-    family = replace(family, thresholds=tuple((cuts / max(1, np.diff(cuts).max() / _WIDEST_GAP)).tolist()))
+    family = replace(
+        family, thresholds=tuple((cuts / np.maximum(1, np.diff(cuts).max() / _WIDEST_GAP)).tolist())
+    )
     inputs, (local, predicting, start) = refine_smoothly(replace(inputs, family=family), pilot, settings)
     fit = settled(local.base, tolerance=1)
     fit = settled(solve(fit.problem, fit.terms, tolerance=1), 1e-12 if is_exact else 0.01)

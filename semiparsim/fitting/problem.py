@@ -63,7 +63,7 @@ class Problem:
         is_run = len(columns) > 0 and (columns == np.arange(columns[0], columns[0] + len(columns))).all()
         return self.x[:, columns[0] : columns[-1] + 1] if is_run else self.x[:, columns]
 
-    def on_rows(self, rows: IntArray) -> "Problem":
+    def on_rows(self, rows: IntArray) -> Problem:
         """The same columns and scales, on some rows. A rare column may separate there, so it gets a ridge."""
         loss = replace(self.loss, y=self.loss.y[rows], weights=self.loss.weights[rows])
         return replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,9 +29,6 @@ from semiparsim.terms.term import Terms
 class _HasLocal(Protocol):
     @property
     def local(self) -> Local[Any]: ...
-
-
-Found = TypeVar("Found", bound=_HasLocal)
 
 
 class Refined(NamedTuple):
@@ -88,7 +85,9 @@ def refine(inputs: Inputs, pilot: FloatArray, settings: Settings, near: LocalFit
     return untorn(problem, inputs, recoding, lambda asked: _search(asked, recoding, inputs, pilot, settings))
 
 
-def untorn(problem: Problem, inputs: Inputs, recoding: Recoding, search: Callable[[Problem], Found]) -> Found:
+def untorn[Found: _HasLocal](
+    problem: Problem, inputs: Inputs, recoding: Recoding, search: Callable[[Problem], Found]
+) -> Found:
     """The result of `search`, which is repeated with a stiffer link if a flexible one tears the index.
 
     Where one index is only an approximation, the loss can fall as dummies run off together until their

@@ -92,7 +92,7 @@ def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
 
 def _is_heavy_tailed(noise: FloatArray) -> bool:
     """Whether Laplace's distribution fits `noise` better than the normal, each at its likeliest scale."""
-    return bool(2 * np.e * np.mean(np.abs(noise)) ** 2 < np.pi * np.mean(noise**2))
+    return bool(2 * np.exp(1) * np.mean(np.abs(noise)) ** 2 < np.pi * np.mean(noise**2))
 
 
 def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:

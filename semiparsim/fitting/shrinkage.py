@@ -46,7 +46,7 @@ class _Regression:
     units: FloatArray  # from these coefficients to the problem's
 
     @classmethod
-    def of(cls, fit: Linearization, columns: IntArray, flat: BoolArray) -> "_Regression":
+    def of(cls, fit: Linearization, columns: IntArray, flat: BoolArray) -> _Regression:
         design, residuals = given_other_terms(fit, fit.problem.take(columns))
         lengths, deviation = np.sqrt(np.einsum("ij,ij->j", design, design)) + 1e-150, np.sqrt(fit.dispersion)
         design /= lengths
@@ -106,7 +106,7 @@ def shrink(fit: Linearization) -> Linearization:
 def _overshoots(fit: Linearization, moved: Linearization) -> bool:
     """Whether the loss rose far more than the linearised model expects, as it can on a steep tail."""
     change, residuals = given_other_terms(fit, (moved.index.u - fit.index.u)[:, None])
-    expected, rows = change[:, 0] @ (change[:, 0] - 2 * residuals), fit.problem.loss.rows
+    expected, rows = float(change[:, 0] @ (change[:, 0] - 2 * residuals)), fit.problem.loss.rows
     rise = rows(moved.predictor).sum() - rows(fit.predictor).sum()
     return bool(rise > 2 * max(expected, 0) + len(fit.score) * fit.dispersion)
 

@@ -65,7 +65,7 @@ def fit_link(near: Linearization, direction: FloatArray, shape: Shape, steps: in
     target = weights * near.index.value + near.root * near.residuals
     centered = u - np.average(u, weights=weights)
     slope = centered @ target / (weights @ centered**2 or 1)
-    line = straight_link((target.sum() - slope * weights @ u) / weights.sum())
+    line = straight_link(float((target.sum() - slope * weights @ u) / weights.sum()))
     terms = problem.with_index(near.terms, columns, slope * direction, link=line, shape=shape, is_held=True)
     return solve(problem, terms, tolerance=1, steps=steps)
 

@@ -56,7 +56,7 @@ class Optimum:
     levels: tuple[float, ...]  # of the penalties; none lets the data choose them again
 
     @classmethod
-    def of(cls, local: LocalFit) -> "Optimum":
+    def of(cls, local: LocalFit) -> Optimum:
         """That of a fresh fit."""
         return cls(local.mean, local.base.columns, local.base.index.shape, tuple(local.base.levels))
 
@@ -89,7 +89,7 @@ class RowState:
     @classmethod
     def of(
         cls, local: LocalFit, inputs: Inputs, settings: Settings, resampling: Resampling | None
-    ) -> "RowState":
+    ) -> RowState:
         """The state of a fresh fit, whose local fit is at hand."""
         state = cls(inputs, settings, Optimum.of(local), resampling)
         vars(state)["local"] = local

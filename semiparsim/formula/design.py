@@ -88,7 +88,7 @@ class FormulaDesign:
     @classmethod
     def of(
         cls, blocks: Sequence[Block], expressions: dict[Factor, Expression], levels: dict[Factor, list[Any]]
-    ) -> "FormulaDesign":
+    ) -> FormulaDesign:
         """Lay out `blocks` side by side. Those whose factor has no expression are plain columns."""
         names: list[str] = []
         terms: dict[str, tuple[int, int]] = {}
@@ -125,12 +125,12 @@ class FormulaDesign:
             )
         return found
 
-    def narrowed(self, width: int) -> "FormulaDesign":
+    def narrowed(self, width: int) -> FormulaDesign:
         """The inverse of `widened`."""
         terms = {term: columns for term, columns in self.terms.items() if term not in self.names[width:]}
         return replace(self, names=self.names[:width], terms=terms)
 
-    def widened(self, names: Sequence[str]) -> "FormulaDesign":
+    def widened(self, names: Sequence[str]) -> FormulaDesign:
         """With more columns, each a term, which `build` leaves at zero and no variable moves."""
         terms = {name: np.array([len(self.names) + k]) for k, name in enumerate(names)}
         return replace(self, names=_distinct([*self.names, *names]), terms=self.terms | terms)

@@ -1,24 +1,24 @@
 """The caller's functions and constants that a formula uses."""
 
 import builtins
-import dis
 import io
-import pickle
 import sys
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping
-from types import CodeType
+from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import patsy.builtins
 
+from semiparsim.formula import bytecode
 from semiparsim.formula.poly import poly
 
 SUMMARY_SIZE = 100  # the most values that pass for constants, such as percentiles, and not for rows
 _PLUMBING_SIZE = 30
-_PYTHON = f"python {sys.version_info.major}-{sys.version_info.minor}".encode()
+replacements = ContextVar[Mapping[str, Any] | None]("replacements", default=None)  # while a file opens
 _DEFAULTS = {"np": np, "pd": pd, "poly": poly} | {
     name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__
 }
@@ -80,26 +80,6 @@ def _most_entries(part: Any) -> int:
     return 0 if isinstance(part, tuple | dict) and size <= _PLUMBING_SIZE else size
 
 
-class _Unpickler(pickle.Unpickler):
-    """Refuses the bytecode of another Python, which would crash this one."""
-
-    def __init__(self, packed: bytes) -> None:
-        super().__init__(io.BytesIO(packed))
-        self._python = packed.rpartition(b".")[2]  # 0.1.0 did not record it
-
-    def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name)
-        if (module.partition(".")[0], name) == ("cloudpickle", "_builtin_type"):
-            return lambda kind: self._code if kind == "CodeType" else found(kind)
-        return found
-
-    def _code(self, *parts: Any) -> CodeType:
-        opcodes = next(part for part in parts if isinstance(part, bytes))[::2]
-        if self._python not in (_PYTHON, b"") or dis.opmap["RESUME"] not in opcodes:
-            raise ValueError("it was saved under another version of Python. Open the file with that one.")
-        return CodeType(*parts)
-
-
 class Environment:
     """Names and their values, which pickle even if they are modules, lambdas or local functions.
 
@@ -109,13 +89,16 @@ class Environment:
 
     def __init__(self, values: dict[str, Any] | bytes) -> None:
         self._values = values
+        if isinstance(values, bytes) and (given := replacements.get()):
+            with suppress(Exception):  # `values` reports what is still missing
+                self._values = bytecode.unpack(values, given)
 
     @property
     def values(self) -> dict[str, Any]:
         """The entries by name."""
         if isinstance(self._values, bytes):
             try:
-                self._values = dict(_Unpickler(self._values).load())
+                self._values = bytecode.unpack(self._values, {})
             except Exception as error:
                 raise ValueError(
                     f"The formula uses a function that cannot be restored here: {error}"
@@ -123,12 +106,8 @@ class Environment:
         return self._values
 
     def packed(self) -> bytes:
-        """What the constructor takes to restore the entries. Modules are saved by name."""
-        import cloudpickle
-
-        if isinstance(self._values, bytes):
-            return self._values
-        return cloudpickle.dumps(self._values) + _PYTHON  # pickle ignores what follows its final dot
+        """What the constructor takes to restore the entries."""
+        return self._values if isinstance(self._values, bytes) else bytecode.pack(self._values)
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Environment, (self.packed(),)

@@ -59,9 +59,7 @@ class Expression:
     only_for: str | None = None  # if the code mixes rows: the fingerprint of the data that it ran on
 
     @classmethod
-    def resolve(
-        cls, factor: Factor, table: Table, namespace: Mapping[str, Any]
-    ) -> tuple["Expression", Table]:
+    def resolve(cls, factor: Factor, table: Table, namespace: Mapping[str, Any]) -> tuple[Expression, Table]:
         """Find each name in the data or else in `namespace`, whose per-row variables join the table."""
         if factor.is_column:
             return cls(factor, {factor.source: factor.source}), table
@@ -107,7 +105,7 @@ class Expression:
             for value in self.environment.values.values()
         )
 
-    def pruned(self) -> "Expression":
+    def pruned(self) -> Expression:
         """Without the variables and functions that only its summaries needed."""
         if self.environment is None or not self.summaries:
             return self

@@ -42,7 +42,7 @@ class Steps:
 
     def is_count(self, values: FloatArray) -> bool:
         """Whether a variable with these `values` moves as a count. Zeros and ones are none."""
-        return self.count and values.min() >= 0 and values.max() > 1 and not (values % 1).any()
+        return bool(self.count and values.min() >= 0 and values.max() > 1 and not (values % 1).any())
 
 
 def column_move(

@@ -83,7 +83,7 @@ def as_series(values: Any, what: str) -> pd.Series:
 def detached(value: Any) -> Any:
     """`value`, safe from the caller's later changes if it is a container. Anything else is shared."""
     if isinstance(value, pd.DataFrame | pd.Series):
-        return value.copy(deep=pd.__version__.startswith("2."))  # pandas 3 copies on write
+        return value.copy(deep=False)  # pandas copies on write
     if type(value) is dict:
         return {key: detached(item) for key, item in value.items()}
     if type(value) in (list, tuple):
@@ -121,7 +121,7 @@ def _entry(value: Any, index: pd.Index) -> Any:
         if not isinstance(value, pd.Series):
             return column.set_axis(index)
         return column if column.index.equals(index) else column.reindex(index)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return Unreadable(f"does not have one value for each of the {len(index):,} rows").column(len(index))
 
 

@@ -1,11 +1,10 @@
 """Dask DataFrames, whose partitions are read one at a time wherever Dask's scheduler runs them."""
 
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
-Result = TypeVar("Result")
 _MERGED = 4  # results at a time
 
 
@@ -19,7 +18,7 @@ def narrowed(frame: Any, names: Collection[str]) -> Any:
     return frame[[label for label in frame.columns if str(label) in names]]
 
 
-def reduced(
+def reduced[Result](
     frame: Any, function: Callable[[pd.DataFrame, int], Result], merge: Callable[[list[Result]], Result]
 ) -> Result:
     """`merge` ``function(partition, its number)`` over all partitions, in a tree that fixes the order.

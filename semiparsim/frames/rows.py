@@ -23,7 +23,7 @@ class Rows:
     chosen: IntArray | None = None  # the positions that `subset` picked, in its order
 
     @classmethod
-    def of(cls, index: pd.Index | None, total: int) -> "Rows":
+    def of(cls, index: pd.Index | None, total: int) -> Rows:
         """All `total` rows."""
         return cls(index, total, np.arange(total))
 
@@ -41,11 +41,11 @@ class Rows:
         index = pd.RangeIndex(self.total) if self.index is None else self.index
         return index if self.is_whole else index[self.kept]
 
-    def take(self, which: BoolArray | IntArray) -> "Rows":
+    def take(self, which: BoolArray | IntArray) -> Rows:
         """The kept rows that a mask or positions pick."""
         return replace(self, kept=self.kept[which])
 
-    def subset(self, subset: Any) -> "Rows":
+    def subset(self, subset: Any) -> Rows:
         """The rows that a boolean mask or a list of labels picks, in the order of ``data.loc[subset]``."""
         if isinstance(subset, list | pd.MultiIndex) and isinstance(self.index, pd.MultiIndex):
             subset = np.fromiter(subset, object)  # a tuple is one label, not a row of a matrix

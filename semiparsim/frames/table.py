@@ -27,7 +27,7 @@ class Table:
     is_trimmed: bool = False  # whether `trimmed` made it, for saving
 
     @classmethod
-    def of(cls, data: Any, formula: str = "") -> "Table":
+    def of(cls, data: Any, formula: str = "") -> Table:
         """Wrap anything that `as_frame` takes. A dict may also hold matrices."""
         frame, matrices = as_frame(data, formula).copy(deep=False), {}
         if isinstance(data, Mapping):
@@ -59,11 +59,11 @@ class Table:
         column = self.frame.iloc[:, self.position(name)]
         return plain_column(column if self.rows.is_whole else column.iloc[self.rows.kept])
 
-    def detached(self) -> "Table":
+    def detached(self) -> Table:
         """Safe from the caller's later changes to the data."""
         return replace(self, frame=detached(self.frame), extras=detached(self.extras))
 
-    def trimmed(self, names: Collection[str], whole_categories: bool = False) -> "Table":
+    def trimmed(self, names: Collection[str], whole_categories: bool = False) -> Table:
         """Only these of the frame's columns, and no trace of the rows that are not in use.
 
         Unused categories go too, unless they are an ordered scale or `whole_categories` is true.
@@ -80,24 +80,24 @@ class Table:
         }
         return replace(Table.of(frame), extras=extras, is_trimmed=True)
 
-    def take(self, which: BoolArray | IntArray) -> "Table":
+    def take(self, which: BoolArray | IntArray) -> Table:
         """The rows that a mask or positions pick."""
         if which.dtype == bool and which.all():
             return self
         extras = {name: getattr(value, "iloc", value)[which] for name, value in self.extras.items()}
         return replace(self, rows=self.rows.take(which), extras=extras)
 
-    def subset(self, subset: Any) -> "Table":
+    def subset(self, subset: Any) -> Table:
         """The rows that a mask, a boolean column's name or labels pick, in the order of the labels."""
         rows = self.rows.subset(self.lookup(subset, "subset") if isinstance(subset, str) else subset)
         return replace(self.take(pd.Index(self.rows.kept).get_indexer(rows.kept)), rows=rows)
 
-    def adding(self, variables: Mapping[str, Any]) -> "Table":
+    def adding(self, variables: Mapping[str, Any]) -> Table:
         """With more variables, or other values for some. Each is aligned with the rows."""
         added = {name: self._aligned(value, name) for name, value in variables.items()}
         return replace(self, extras=self.extras | added)
 
-    def with_index_levels(self, names: Iterable[str]) -> "Table":
+    def with_index_levels(self, names: Iterable[str]) -> Table:
         """With those of `names` that are only levels of the index as variables."""
         levels = [name for name in names if name not in self and name in self.frame.index.names]
         return self.adding({name: self.lookup(name, name).array for name in levels})

@@ -71,7 +71,7 @@ def find_span(exog: FloatArray, among: IntArray) -> Span:
     if not 0 < len(columns) < n or (len(columns) > _NARROW and n * len(columns) ** 2 > _GRAM_BUDGET):
         return Span(columns, aliased, center[columns], None)
     root, is_clear = _root(exog, center, span, columns)
-    lengths = np.linalg.norm(root, axis=0)
+    lengths: FloatArray = np.linalg.norm(root, axis=0)
     root, lengths = root / lengths, lengths * span[columns]
     kept: IntArray = np.arange(len(columns))
     if not is_clear:

@@ -160,7 +160,7 @@ def _without_separated_rows(
         kept, span = left, narrowed
     if is_complete:
         reasons |= dict.fromkeys(span.columns.tolist(), SEPARATE_JOINTLY)
-    may_separate = is_complete or span.root is None
+    may_separate = bool(is_complete) or span.root is None
     return Identification(span.columns, reasons, combinations, separations, may_separate), kept
 
 

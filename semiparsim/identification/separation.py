@@ -41,7 +41,7 @@ def separating_columns(exog: FloatArray, sides: FloatArray, among: IntArray) -> 
         is_suspect = (sign * few_lower).max(axis=0) <= (sign * few_upper).min(axis=0)
         for column in among[is_suspect[among]]:
             values = sign * exog[:, column]
-            if (low := values[lower].max()) <= (high := values[upper].min()):
+            if (low := float(values[lower].max())) <= (high := float(values[upper].min())):
                 yield Separation(
                     np.array([column]), np.array([sign]), high, low if sides.max() > 0 else np.inf
                 )

@@ -50,13 +50,13 @@ class Covariance:
         """The most that a test has: one less than the number of clusters, otherwise infinite."""
         return float(self.groups[0].max()) if self.groups else np.inf
 
-    def take(self, rows: IntArray) -> "Covariance":
+    def take(self, rows: IntArray) -> Covariance:
         """The same for some of the rows."""
         return replace(
             self, groups=tuple(np.unique(codes[rows], return_inverse=True)[1] for codes in self.groups)
         )
 
-    def ways(self) -> list["Covariance"]:
+    def ways(self) -> list[Covariance]:
         """Itself; or of two clusterings, each alone and then their cells. See `combined`."""
         if len(self.groups) < 2:
             return [self]
@@ -145,7 +145,7 @@ class Covariance:
             count[part] = 1 / np.max([np.einsum("ij,ij->j", each, each) for each in pooled], axis=0).clip(
                 1e-100
             )
-        free = (1 - residuals.leverage).sum()
+        free = float((1 - residuals.leverage).sum())
         return self.counted(
             Estimate(values, root), expected, count, free, is_known=bool(residuals.dispersion)
         )
@@ -198,7 +198,7 @@ class Covariance:
             return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
         hat = _OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
         nested = np.count_nonzero(leverage == MOST_LEVERAGE) if hat is None else hat.nested
-        power = self.power((leverage.sum() - nested) / max(len(values) - nested, 1))
+        power = self.power(float(leverage.sum() - nested) / max(len(values) - int(nested), 1))
         if hat is None:
             return values / (1 - leverage) ** power
         return hat.enlarged(values, power) * (1 - 1 / clusters) ** (power - 0.5)
@@ -208,7 +208,7 @@ def _model_deviations(residuals: Residuals) -> FloatArray:
     """Each residual's standard deviation if the family's variance function is right."""
     dispersion = residuals.dispersion
     if dispersion is None:
-        dispersion = (
+        dispersion = float(
             residuals.values @ (residuals.values / residuals.weights) / (1 - residuals.leverage).sum()
         )
     return np.sqrt(dispersion * residuals.weights)
@@ -245,7 +245,7 @@ class _OwnBlocks:
     is_light: BoolArray  # of each cluster
 
     @classmethod
-    def of(cls, hat_root: Any, codes: IntArray) -> "_OwnBlocks":
+    def of(cls, hat_root: Any, codes: IntArray) -> _OwnBlocks:
         sizes = np.bincount(codes)
         is_light = np.bincount(codes, np.einsum("ij,ij->i", hat_root, hat_root)) < _LIGHT
         heavy = np.flatnonzero(~is_light[codes])

@@ -67,7 +67,7 @@ class Estimate:
     root: FloatArray  # (k, m)
     df: FloatArray | float = np.inf  # of each one's t distribution
 
-    def take(self, positions: IntArray) -> "Estimate":
+    def take(self, positions: IntArray) -> Estimate:
         """Some of the estimates."""
         return Estimate(self.values[positions], self.root[:, positions], self.dfs[positions])
 

@@ -25,7 +25,7 @@ class Hypothesis:
     values: FloatArray  # (q,)
 
     @classmethod
-    def all_zero(cls, positions: IntArray, size: int) -> "Hypothesis":
+    def all_zero(cls, positions: IntArray, size: int) -> Hypothesis:
         """That the parameters at `positions`, among `size`, are zero."""
         count = len(positions)
         matrix = sparse.csr_array((np.ones(count), positions, np.arange(count + 1)), shape=(count, size))

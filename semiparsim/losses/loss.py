@@ -25,7 +25,7 @@ class Loss:
     scale: float
 
     @classmethod
-    def of(cls, endog: FloatArray, weights: FloatArray, family: Family) -> "Loss":
+    def of(cls, endog: FloatArray, weights: FloatArray, family: Family) -> Loss:
         """Standardise `endog` as far as the family allows."""
         if family.is_linear:
             values, center, scale = standardize(endog[:, None], weights)

@@ -41,7 +41,7 @@ class Partitions:
     @classmethod
     def of(
         cls, formula: str, frame: Any, namespace: Mapping[str, Any], subset: Any, options: build.Options
-    ) -> "Partitions":
+    ) -> Partitions:
         """For the arguments of ``from_formula``."""
         check_model(formula, subset, options)
         named, names = [options.weights, *options.offsets.values()], list(map(str, frame.columns))

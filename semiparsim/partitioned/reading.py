@@ -32,7 +32,7 @@ class Complete:
     offsets: Summands
     counts: RowCounts
 
-    def take(self, kept: BoolArray) -> "Complete":
+    def take(self, kept: BoolArray) -> Complete:
         """Some of them. The counts stay."""
         if kept.all():
             return self
@@ -132,4 +132,4 @@ class Reader:
         if self.missing == "raise":
             raise missing_error(list(lacking))
         kept = ~np.any(list(gaps.values()), axis=0)
-        return replace(rows.take(kept), counts=rows.counts.dropping(MISSING, np.sum(~kept), lacking))
+        return replace(rows.take(kept), counts=rows.counts.dropping(MISSING, int(np.sum(~kept)), lacking))

@@ -140,7 +140,7 @@ class _Audit:
     ties: list[Tie]
 
     @classmethod
-    def of(cls, reader: Reader, data: ModelData, rows: pd.DataFrame) -> "_Audit":
+    def of(cls, reader: Reader, data: ModelData, rows: pd.DataFrame) -> _Audit:
         complete, known = reader.complete(rows), dict[Any, list[Any]](reader.design.levels)
         keys: list[Factor | str] = [reader.outcome.factor, *sorted(reader.design.variables)]
         for key in keys:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from semiparsim._typing import BoolArray, FloatArray
+from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.stats.bandwidth import normal_reference, robust_scales, sheather_jones_sorted
 from semiparsim.stats.clime import solve_clime
 from semiparsim.stats.kendall import kendall_matrix
@@ -117,7 +117,7 @@ def _ridge_inverse(correlation: FloatArray, n: int) -> tuple[FloatArray, FloatAr
 
 def _invert(
     correlation: FloatArray, solve: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
-) -> tuple[FloatArray, FloatArray, FloatArray]:
+) -> tuple[FloatArray, FloatArray, IntArray]:
     """The precision matrix and bounds from `solve`, and how many columns have each column's ranks.
 
     Columns with equal ranks, like age and its square, would make the matrix singular. They enter it once,

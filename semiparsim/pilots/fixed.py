@@ -30,7 +30,7 @@ class Fixed:
             raise ValueError("A Fixed direction with names must be passed to the model as the pilot itself.")
         return self.direction
 
-    def on_columns(self, names: Sequence[str], seen: IntArray) -> "Fixed":
+    def on_columns(self, names: Sequence[str], seen: IntArray) -> Fixed:
         """This direction as an array for the positions `seen` among a model's column `names`."""
         if hasattr(self.direction, "keys"):
             return Fixed(self._by_name(names)[seen])

@@ -47,7 +47,7 @@ class DiscretePart:
     interactions: list[Interaction]
 
     @classmethod
-    def find(cls, sample: Sample) -> "DiscretePart":
+    def find(cls, sample: Sample) -> DiscretePart:
         """Sort the columns of `sample` by their values alone."""
         x, _, scale = standardize(sample.exog, sample.weights)
         y = standardize(sample.endog[:, None], sample.weights).values[:, 0]
@@ -140,7 +140,7 @@ def _shift_covariance(curves: LinkCurves, column: FloatArray, groups: list[IntAr
         if _MIN_GROUP <= len(rows) <= len(column) - _MIN_GROUP:
             share = curves.weights[rows] / curves.weights.sum()
             compared.append(curves.shift(rows))
-            total += (share @ column[rows]) * (1 - share.sum()) * np.nan_to_num(compared[-1])
+            total += float((share @ column[rows]) * (1 - share.sum()) * np.nan_to_num(compared[-1]))
     return np.nan if compared and np.isnan(compared).all() else total
 
 

@@ -65,7 +65,7 @@ def _checked(answer: Any, pilot: Pilot, sample: Sample) -> FloatArray:
     problem = f"Pilot {type(pilot).__name__} must return {p} finite numbers, one per column of sample.exog"
     try:
         direction = np.asarray(answer).astype(float, casting="same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{problem}, but its {type(answer).__name__} is not of real numbers.") from None
     if direction.shape != (p,):
         raise ValueError(f"{problem}, but returned shape {direction.shape}.")

@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 
-def results_of(model: "semiparsim.SingleIndexModel", record: FitRecord) -> SingleIndexResults:
+def results_of(model: semiparsim.SingleIndexModel, record: FitRecord) -> SingleIndexResults:
     """Results of the class that suits the outcome."""
     return (OrderedResults if model.model_data.outcome.levels else SingleIndexResults)(model, record)
 

@@ -2,7 +2,7 @@
 
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from statsmodels.base.wrapper import ResultsWrapper
 
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.formula import environment
 from semiparsim.inference.bootstrap import DRAWS, Bootstrap
 from semiparsim.inference.distribution import check_level, intervals
 from semiparsim.limits import require_memory
@@ -218,9 +219,18 @@ class BaseResults(HypothesisTests, MaketablesPlugin, ResultsWrapper, ABC):
         write_whole(fname, pickle.dumps(self._without_rows() if remove_data else self, protocol=5))
 
     @classmethod
-    def load(cls, fname: Any) -> Any:
-        """Open saved results. Any pickle can run code, so open only files that you trust."""
-        return super().load(fname)
+    def load(cls, fname: Any, functions: Mapping[str, Any] | None = None) -> Any:
+        """Open saved results. Any pickle can run code, so open only files that you trust.
+
+        Parameters
+        ----------
+        fname : str, path or binary file
+        functions : dict, optional
+            Your own functions by their names in the formula, to use in place of the saved ones. They are
+            needed to predict from a file that another version of Python saved.
+        """
+        with environment.replacements.set(functions):
+            return super().load(fname)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from semiparsim.results import restore
@@ -242,7 +252,7 @@ class BaseResults(HypothesisTests, MaketablesPlugin, ResultsWrapper, ABC):
     def _state(self) -> tuple[str, dict[str, Any]]:
         """The kind of results, and what `restore` needs to rebuild them."""
 
-    def _without_rows(self) -> "BaseResults":
+    def _without_rows(self) -> BaseResults:
         return self
 
     def _limits(self, rows: IntArray, alpha: float, simultaneous: bool, draws: int = DRAWS) -> FloatArray:

@@ -20,7 +20,7 @@ class CovarianceSetting:
     df: float
 
     @classmethod
-    def of(cls, covariance: Covariance) -> "CovarianceSetting":
+    def of(cls, covariance: Covariance) -> CovarianceSetting:
         """What `covariance` says of the errors."""
         clusters = tuple(int(codes.max()) + 1 for codes in covariance.groups)
         return cls(covariance.kind, clusters, covariance.maxlags, covariance.degrees_of_freedom)
@@ -30,7 +30,7 @@ class CovarianceSetting:
 class StageRecord:
     """The fits of the first stages."""
 
-    first: Sequence["FitRecord"]
+    first: Sequence[FitRecord]
     instruments: IntArray  # the columns of their design that are in use as such
     strength: Strength | None  # None for sample selection
 
@@ -57,7 +57,7 @@ class FitRecord:
         strength = None if self.stages is None else self.stages.strength
         return strength if strength is not None and strength.is_weak else None
 
-    def without_rows(self) -> "FitRecord":
+    def without_rows(self) -> FitRecord:
         """A copy that holds no row of the data."""
         stages = self.stages and replace(
             self.stages, first=[each.without_rows() for each in self.stages.first]

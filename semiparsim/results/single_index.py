@@ -187,7 +187,7 @@ class SingleIndexResults(BaseResults):
             name: lambda _, text=text: text for name, text in table_rows(self._record, self._data).items()
         }
 
-    def normalize(self, how: Any) -> "SingleIndexResults":
+    def normalize(self, how: Any) -> SingleIndexResults:
         """The same fit on another scale, by the delta method.
 
         Parameters
@@ -473,7 +473,7 @@ class SingleIndexResults(BaseResults):
         predictor = mean.predictor_of_mean(rows.exog, rows.baseline)
         return Prediction(rows, predictor, debiased, errors, mean.family, self._table.df)
 
-    def _without_rows(self) -> "SingleIndexResults":
+    def _without_rows(self) -> SingleIndexResults:
         return type(self)(self.model.without_rows(), self._record.without_rows())
 
     def _warn_of_weak_scale(self) -> None:
@@ -490,11 +490,11 @@ class SingleIndexResults(BaseResults):
     def _state(self) -> tuple[str, dict[str, Any]]:
         return "fit", write_results(self._data, self._record)
 
-    def __copy__(self) -> "SingleIndexResults":
+    def __copy__(self) -> SingleIndexResults:
         # Not by way of the saved form, which leaves out the columns that the fit does not use.
         return type(self)(self.model, self._record)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SingleIndexResults":
+    def __deepcopy__(self, memo: dict[int, Any]) -> SingleIndexResults:
         return type(self)(copy.deepcopy(self.model, memo), self._record)
 
     def _rows(self, what: str) -> ModelData:

@@ -60,11 +60,9 @@ def _series(values: Any, index: pd.Index | None = None, name: Any = None) -> pd.
 
 
 def _extension(items: np.ndarray, dtype: Any) -> Any:
-    if dtype == "str":  # pandas 3's default text; pandas 2 would write its gaps as "nan"
-        return _values(pd.Series(items))
     try:
         return pd.array(items, dtype=dtype)
-    except (TypeError, ImportError, NotImplementedError):  # an Arrow or third-party type that is not here
+    except TypeError, ImportError, NotImplementedError:  # an Arrow or third-party type that is not here
         return _values(pd.Series(items).convert_dtypes())
 
 

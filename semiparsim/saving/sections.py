@@ -38,7 +38,7 @@ class Section:
         *,
         fields: dict[str, str] | None = None,
         unsaved: str = "",
-        **nested: "Section | Coding",
+        **nested: Section | Coding,
     ) -> None:
         self.kind, self.unsaved = kind, unsaved.split()
         self._codings: dict[str, Section | Coding] = {**dict.fromkeys(keys.split(), AS_IS), **nested}

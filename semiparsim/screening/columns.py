@@ -29,7 +29,7 @@ class LabelledColumns:
     named: bool  # whether `labels` came from the caller
 
     @classmethod
-    def read(cls, data: Any, what: str, prefix: str) -> "LabelledColumns":
+    def read(cls, data: Any, what: str, prefix: str) -> LabelledColumns:
         """Read any array or table. Columns without names are called x1, x2, ... after `prefix`."""
         index = data.index if isinstance(data, pd.Series | pd.DataFrame) else None
         named = is_table(data) or index is not None
@@ -49,7 +49,7 @@ class LabelledColumns:
             return cls(*_encode_frame(data, labels), labels, index, named)
         return cls(data, np.zeros(len(labels), dtype=bool), labels, index, named)
 
-    def take(self, positions: IntArray) -> "LabelledColumns":
+    def take(self, positions: IntArray) -> LabelledColumns:
         """The columns at `positions`."""
         parts = self.values[:, positions], self.categorical[positions], self.labels[positions]
         return LabelledColumns(*parts, self.index, self.named)

@@ -35,7 +35,7 @@ class Inputs:
     total_rows: int
 
     @classmethod
-    def from_arrays(cls, endog: Any, exog: Any, given: Any, groups: Any) -> "Inputs":
+    def from_arrays(cls, endog: Any, exog: Any, given: Any, groups: Any) -> Inputs:
         """From arrays or tables. Rows pair by label where both sides have labels, else by position."""
         outcome, columns = LabelledColumns.read(endog, "endog", "y"), LabelledColumns.read(exog, "exog", "x")
         n = columns.values.shape[0]
@@ -62,7 +62,7 @@ class Inputs:
     @classmethod
     def from_formula(
         cls, formula: str, data: Any, given: Any, namespace: Mapping[str, Any], missing: str
-    ) -> "Inputs":
+    ) -> Inputs:
         """From a formula, each of whose terms is one candidate."""
         table = Table.of(data, formula)
         names = [str(key) for key in _column_keys(given, table.frame.columns, len(table)) or []]

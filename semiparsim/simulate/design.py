@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,8 +14,6 @@ from semiparsim.pilots.options import check_count
 from semiparsim.simulate.covariates import COVARIATES, Covariates
 from semiparsim.simulate.parts import COEFFICIENTS, ERRORS, LINKS, OUTCOMES, Link, Outcome
 from semiparsim.simulate.truth import Truth, population_truth, working_covariance
-
-Part = TypeVar("Part")
 
 _DEFAULT_ROWS = 500
 
@@ -90,7 +88,7 @@ class Design:
         _ = self.distribution, self._errors, self._unit  # an unknown part is refused here, not in a worker
 
     @classmethod
-    def from_name(cls, name: str) -> "Design":
+    def from_name(cls, name: str) -> Design:
         """Read ``link-covariates-coefficients-p``, such as ``"II-ar-five-200"``.
 
         Further parts may follow in any order: ``n100``, errors, an outcome, ``clusters50``, ``weighted``.
@@ -188,7 +186,7 @@ class Design:
         return min(np.sqrt(2 * np.log(max(self.p, 2)) / max(information, 1)), 0.4)
 
 
-def _look_up(what: str, part: Any, table: Mapping[str, Part]) -> Part:
+def _look_up[Part](what: str, part: Any, table: Mapping[str, Part]) -> Part:
     if not isinstance(part, str):
         return part
     if part not in table:

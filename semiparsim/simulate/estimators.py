@@ -33,7 +33,7 @@ class Intervals:
     columns: Sequence[int] | None = None
 
     @classmethod
-    def of(cls, results: Any, columns: Sequence[int] | None = None) -> "Intervals":
+    def of(cls, results: Any, columns: Sequence[int] | None = None) -> Intervals:
         """From any results that have ``conf_int()`` and ``pvalues``."""
         return cls(np.asarray(results.conf_int()), np.asarray(results.pvalues), columns)
 

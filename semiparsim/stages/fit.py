@@ -50,8 +50,8 @@ class SecondStage:
         sources: IntArray,
         instruments: IntArray,
         discrete: dict[int, int],
-        near: "SecondStage | None" = None,
-    ) -> "SecondStage":
+        near: SecondStage | None = None,
+    ) -> SecondStage:
         """Search for it. `discrete` has the column of each stage whose regressor gets no control.
 
         A fit that is `near`, and only lacks some controls, saves the search.

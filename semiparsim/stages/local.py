@@ -24,7 +24,7 @@ class RowFunctions(Functions):
     on_outside: FloatArray
 
     @classmethod
-    def of(cls, functions: Functions, on_index: FloatArray, on_outside: FloatArray) -> "RowFunctions":
+    def of(cls, functions: Functions, on_index: FloatArray, on_outside: FloatArray) -> RowFunctions:
         """`functions`, with those derivatives."""
         made = cls(*functions)
         made.on_index, made.on_outside = on_index, on_outside
@@ -78,7 +78,7 @@ class StagedFit(LocalFit):
     moments: Moments | None
 
     @classmethod
-    def around(cls, local: LocalFit, **own: Any) -> "StagedFit":
+    def around(cls, local: LocalFit, **own: Any) -> StagedFit:
         """`local`, with all that it has worked out."""
         made = cls(**{each.name: getattr(local, each.name) for each in fields(local)}, **own)
         vars(made).update(vars(local))

@@ -40,7 +40,7 @@ class Moments:
     stand_ins: FloatArray  # (n, columns)
 
     @classmethod
-    def of(cls, inputs: Inputs, columns: IntArray, predicted: FloatArray) -> "Moments":
+    def of(cls, inputs: Inputs, columns: IntArray, predicted: FloatArray) -> Moments:
         """The start, from the part of the columns that is `predicted` by the instruments alone.
 
         The part that other regressors predict stays out. The link could not absorb it, and so it would

@@ -25,7 +25,7 @@ class Strength:
         """Whether intervals must allow for it."""
         return bool((self.effective < STRONG).any())
 
-    def chosen(self, count: int, among: int) -> "Strength":
+    def chosen(self, count: int, among: int) -> Strength:
         """Less the F that the best `count` of `among` useless instruments would have by chance."""
         return replace(self, effective=np.maximum(self.effective - 2 * np.log(among / count), 0))
 

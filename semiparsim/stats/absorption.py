@@ -29,7 +29,7 @@ class Factors:
     sizes: tuple[int, ...]
 
     @classmethod
-    def of(cls, codes: list[IntArray], sizes: list[int]) -> "Factors":
+    def of(cls, codes: list[IntArray], sizes: list[int]) -> Factors:
         """From `codes` that start at 0 for each factor."""
         return cls(np.array(codes, dtype=np.intp) + np.cumsum([0, *sizes[:-1]])[:, None], tuple(sizes))
 
@@ -43,11 +43,11 @@ class Factors:
         """The factor with the most levels."""
         return int(np.argmax(self.sizes))
 
-    def take(self, rows: Any) -> "Factors":
+    def take(self, rows: Any) -> Factors:
         """Some rows, with the same levels."""
         return Factors(np.ascontiguousarray(self.codes[:, rows]), self.sizes)
 
-    def compacted(self) -> "Factors":
+    def compacted(self) -> Factors:
         """Without the levels that have no row."""
         codes = [renumbered(each) for each in self.codes]
         return Factors.of(codes, [int(each.max()) + 1 for each in codes])

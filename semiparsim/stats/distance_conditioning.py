@@ -30,7 +30,7 @@ class Neighbourhoods:
     checks: FloatArray  # those of the quadrature rule; no columns if every row has its own centre
 
     @classmethod
-    def around(cls, rows: IntArray, weights: FloatArray, position: FloatArray) -> "Neighbourhoods":
+    def around(cls, rows: IntArray, weights: FloatArray, position: FloatArray) -> Neighbourhoods:
         """From the whole sample's `weights`, with sum 1, and `position`."""
         weights, position = weights[rows], position[rows]
         if position.shape[1] == 0:
@@ -40,7 +40,7 @@ class Neighbourhoods:
             mass = np.bincount(codes.ravel(), weights)
         return cls(rows, weights / weights.sum(), position, centres, anchors, mass, np.zeros((len(mass), 0)))
 
-    def thinned(self) -> "Neighbourhoods":
+    def thinned(self) -> Neighbourhoods:
         """With centres at the nodes of a quadrature rule, if one continuous variable has very many values."""
         if self.position.shape[1] != 1 or len(self.centres) <= _MAX_EXACT_CENTRES:
             return self
@@ -71,7 +71,7 @@ class Conditioning:
     bandwidth: FloatArray  # one per column; 0 where rows must match exactly
 
     @classmethod
-    def nothing(cls, n: int) -> "Conditioning":
+    def nothing(cls, n: int) -> Conditioning:
         """Every row is a neighbour of every other."""
         return cls(np.zeros(n, dtype=np.intp), np.empty((n, 0)), np.empty(0))
 
@@ -82,7 +82,7 @@ class Conditioning:
         weights: FloatArray,
         bandwidth: ArrayLike | None = None,
         categorical: BoolArray | None = None,
-    ) -> "Conditioning":
+    ) -> Conditioning:
         """Condition on the columns of `given`; the `categorical` ones hold codes."""
         exact = np.zeros(given.shape[1], dtype=bool) if categorical is None else categorical.copy()
         if bandwidth is None:
@@ -126,7 +126,7 @@ def _checked_bandwidth(bandwidth: ArrayLike, exact: BoolArray) -> FloatArray:
         raise ValueError("bandwidth has no use, since every column of given is categorical.")
     try:
         widths = np.atleast_1d(np.asarray(bandwidth, dtype=float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"bandwidth must hold numbers, not {bandwidth!r}.") from None
     if widths.shape == exact.shape:
         widths = widths[~exact]

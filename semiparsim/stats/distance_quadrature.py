@@ -27,7 +27,8 @@ class Rule(NamedTuple):
 def gauss_rule(points: FloatArray, mass: FloatArray) -> Rule:
     """The rule for distinct ascending `points`, in bandwidths. It is exact to degree 31 on each panel."""
     cuts = 1 + np.flatnonzero(np.diff((points - points[0]) // _PANEL))
-    nodes, masses, checks = zip(*map(_panel_rule, np.split(points, cuts), np.split(mass, cuts)), strict=True)
+    rules = map(_panel_rule, np.split(points, cuts), np.split(mass, cuts), strict=True)
+    nodes, masses, checks = zip(*rules, strict=True)
     return Rule(np.concatenate(nodes), np.concatenate(masses), linalg.block_diag(*checks))
 
 

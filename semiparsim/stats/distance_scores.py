@@ -39,13 +39,13 @@ class Variable:
     is_factor: bool = False  # if so, `values` holds a dummy for every level
 
     @classmethod
-    def of(cls, columns: FloatArray) -> "Variable":
+    def of(cls, columns: FloatArray) -> Variable:
         """Columns in their own units, shifted and shrunk together so that no square overflows."""
         values = columns - columns.min(axis=0)
         return cls(values / (values.max() or 1))
 
     @classmethod
-    def of_group(cls, columns: FloatArray, weights: FloatArray) -> "Variable":
+    def of_group(cls, columns: FloatArray, weights: FloatArray) -> Variable:
         """A factor if the columns are dummies that exclude each other, else the standardised columns."""
         low, high = columns.min(axis=0), columns.max(axis=0)
         dummies = (columns == high) & (high > low)
@@ -155,7 +155,7 @@ class DistanceScorer:
             return self._exact().variable(x, rescale=rescale)
         return float((chance.on_normal_scale(score, *moments) if rescale else score)[0])
 
-    def _exact(self) -> "DistanceScorer":
+    def _exact(self) -> DistanceScorer:
         return DistanceScorer(self._outcome, self._weights, self._conditioning, exact=True)
 
     def _scalars(self, lines: FloatArray, cell: Neighbourhoods) -> _Covariances:

@@ -26,10 +26,10 @@ def plain_covariances(x: FloatArray, y: FloatArray, weights: FloatArray) -> Floa
     rows = np.column_stack([weights, y, mean_gap])
     tree = np.empty((len(y) + 1, 2))
     result = np.empty((len(x), 2))
-    step = max(1, _PIECE // len(y))
+    step, mean = max(1, _PIECE // len(y)), float(weights @ mean_gap)
     for first in range(0, len(x), step):
         piece = np.array(x[first : first + step], order="C")
-        _sweep(piece, np.argsort(piece), rows, weights @ mean_gap, tree, result[first : first + step])
+        _sweep(piece, np.argsort(piece), rows, mean, tree, result[first : first + step])
     return result.T
 
 

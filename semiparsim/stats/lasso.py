@@ -31,7 +31,7 @@ class LassoProblem:
         self._x = x
 
     @classmethod
-    def from_gram(cls, gram: FloatArray) -> "LassoProblem":
+    def from_gram(cls, gram: FloatArray) -> LassoProblem:
         """The problem for any `x` with ``x'x / n = gram``. Solve it with `path_from_products`."""
         problem = cls(np.zeros((1, 0)), precompute=True)
         problem._matrix = np.ascontiguousarray(gram)

@@ -21,12 +21,12 @@ class Spline:
     unit: float = 1.0  # `knots` and `curvatures` are for the argument divided by this
 
     @classmethod
-    def through(cls, knots: FloatArray, values: FloatArray, unit: float | None = None) -> "Spline":
+    def through(cls, knots: FloatArray, values: FloatArray, unit: float | None = None) -> Spline:
         """The natural spline that interpolates `values`."""
         unit = unit or float(knots[-1] - knots[0])
         return cls(knots / unit, values, values, unit).with_values(values)
 
-    def transformed(self, shift: float, scale: float) -> "Spline":
+    def transformed(self, shift: float, scale: float) -> Spline:
         """The curve ``shift + scale * self(u / scale)``, which has the same slopes."""
         return Spline(self.knots, shift + scale * self.values, scale * self.curvatures, scale * self.unit)
 
@@ -49,7 +49,7 @@ class Spline:
         """`curvature_map` of the knots."""
         return curvature_map(self.knots)
 
-    def with_values(self, values: FloatArray, unit: float | None = None) -> "Spline":
+    def with_values(self, values: FloatArray, unit: float | None = None) -> Spline:
         """Another curve on the same knots."""
         spline = Spline(self.knots, values, self.maps[0] @ values, self.unit if unit is None else unit)
         vars(spline)["maps"] = self.maps

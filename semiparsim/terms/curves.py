@@ -29,7 +29,7 @@ class Margin:
     values: FloatArray  # of each spline at the knots
 
     @classmethod
-    def of(cls, column: int, x: FloatArray, most: int) -> "Margin":
+    def of(cls, column: int, x: FloatArray, most: int) -> Margin:
         """With at most `most` knots, between the quantiles of `x` and an even grid."""
         distinct = np.unique(x)
         knots = distinct

@@ -48,7 +48,7 @@ class Term(ABC):
         """The same function in the parameters that suit it best; or nearly the same, unless `is_settled`."""
         return self
 
-    def profiled(self, terms: "Terms") -> "Terms":
+    def profiled(self, terms: Terms) -> Terms:
         """`terms`, with any parameters of its own that steps do not move at their best given the others."""
         return terms
 

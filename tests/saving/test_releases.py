@@ -1,18 +1,22 @@
 """Files that releases really wrote, by tests/reference/make_saved.py."""
 
+import io
 import lzma
 import pickle
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
-from semiparsim.formula import environment
+from semiparsim import SingleIndexResults
+from semiparsim.formula import bytecode
 from semiparsim.identification.reasons import Cause
 
 CASES = {
@@ -29,9 +33,9 @@ def having(key):
 
 
 def opened(name):
-    if name.endswith(("function", "no rows")) and sys.version_info[:2] != (3, 11):
-        pytest.skip("the file holds a function in the bytecode of Python 3.11")
-    return pickle.loads(CASES[name]["saved"])
+    """The files are from Python 3.11, so their function must be given again."""
+    functions = {"squash": lambda x: x / (1 + abs(x) / 9)}
+    return SingleIndexResults.load(io.BytesIO(CASES[name]["saved"]), functions)
 
 
 def resaved(results):
@@ -141,11 +145,36 @@ def test_an_old_fit_opens_where_its_function_cannot():
 
 
 @pytest.mark.parametrize("name", ["format1 function", "format2 function"])
-def test_another_pythons_function_is_refused_and_the_table_opens(name, monkeypatch):
-    if name.startswith("format1"):  # only its bytecode tells
-        monkeypatch.setitem(environment.dis.opmap, "RESUME", 255)
-    monkeypatch.setattr(environment, "_PYTHON", b"python 4-0")
-    fit = pickle.loads(CASES[name]["saved"])
+def test_another_pythons_function_is_asked_for_by_name_and_the_table_opens(name):
+    fit = resaved(SingleIndexResults.load(io.BytesIO(CASES[name]["saved"]), {"other": abs}))
     assert_same_table(fit, CASES[name]["table"])
-    with pytest.raises(ValueError, match="another version of Python"):
+    with pytest.raises(ValueError, match=r"another version of Python.*functions=\{'squash': squash\}"):
         fit.predict(new_rows(name))
+
+
+# The bytecode of ``lambda x: x / 2``.
+HALVES = {
+    (3, 11): "9700 7c00 6401 7a0b 0000 5300",
+    (3, 13): "9500 5500 5301 2d0b 0000 2400",
+    (3, 14): "8000 5600 5e02 2c0b 0000 0000 0000 0000 0000 2300",
+    (3, 15): "8000 0000 5500 5d02 2a0b 0000 0000 0000 0000 0000 2100",
+}
+
+
+@pytest.mark.parametrize("version", HALVES)
+def test_bytecode_tells_its_version(version):
+    assert bytecode._starts_as_ours(bytes.fromhex(HALVES[version])) == (version == sys.version_info[:2])
+
+
+def test_a_function_without_a_version_runs_under_its_own_python():
+    def outer(x, shift=1):
+        return sum(each + shift for each in x)
+
+    assert bytecode.unpack(cloudpickle.dumps({"f": outer}), {})["f"]([1, 2]) == 5
+
+
+def test_a_foreign_function_is_found_inside_another_object():
+    packed = cloudpickle.dumps({"f": partial(lambda x, k: k * x, k=2), "c": 3}) + b"python 4-0"
+    with pytest.raises(ValueError, match="'f' was saved under another"):
+        bytecode.unpack(packed, {})
+    assert bytecode.unpack(packed, {"f": abs}) == {"f": abs, "c": 3}

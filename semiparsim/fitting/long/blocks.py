@@ -36,7 +36,7 @@ class Point:
     link: Spline
 
     @classmethod
-    def of(cls, problem: Problem, recoding: Recoding, terms: Terms) -> "Point":
+    def of(cls, problem: Problem, recoding: Recoding, terms: Terms) -> Point:
         """At `terms`, which are of the sample's `problem`."""
         columns, loss, offset = (
             np.append(problem.outside, problem.inside),
@@ -49,7 +49,7 @@ class Point:
         standard = columns, recoding.center[columns], recoding.scale[columns], mixing
         return cls(*standard, bare, center, *_parameters(terms))
 
-    def at(self, terms: Terms) -> "Point":
+    def at(self, terms: Terms) -> Point:
         """With the parameters of other `terms`."""
         outside, inside, link = _parameters(terms)
         return replace(self, outside=outside, inside=inside, link=link)
@@ -65,11 +65,11 @@ class Point:
         y = endog / np.exp(loss.shift) if loss.family.link == "log" else (endog - loss.shift) / loss.scale
         return replace(loss, y=y, weights=weights)
 
-    def blocks(self, part: Part, spare: int = 0) -> Iterator["Block"]:
+    def blocks(self, part: Part, spare: int = 0) -> Iterator[Block]:
         """Runs of the rows of `part`. Each overwrites the last, and has `spare` more rows in its `table`."""
         return (block.linearized() for block in self.predicted(part, spare))
 
-    def predicted(self, part: Part, spare: int = 0) -> Iterator["Block"]:
+    def predicted(self, part: Part, spare: int = 0) -> Iterator[Block]:
         """`blocks` that have a predictor, but no residuals or design yet."""
         heights = np.array(
             [len(self.columns), len(self.columns) * (self.mixing is not None), self.size + spare]
@@ -107,7 +107,7 @@ class Block:
         if rows.absorption is not None:
             self.predictor += rows.absorption.values
 
-    def linearized(self) -> "Block":
+    def linearized(self) -> Block:
         """Fill in the residuals and the design, less what any fixed effects explain of it."""
         x, link, count, absorption = self.x, self.point.link, len(self.point.outside), self.rows.absorption
         self.loss = self.point.loss_of(self.rows.endog, self.rows.weights)

@@ -30,7 +30,7 @@ class Absorption:
     leverage: FloatArray  # see `Covariance.crossing`
     slopes: FloatArray | None = None  # of the design on the dummies, with a row for each level
 
-    def __getitem__(self, rows: Any) -> "Absorption":
+    def __getitem__(self, rows: Any) -> Absorption:
         return Absorption(self.codes[:, rows], self.values[rows], self.leverage[rows], self.slopes)
 
 
@@ -46,7 +46,7 @@ class Part:
     sampling: FloatArray | None = None  # (n, s): each row's terms in some averages
     absorption: Absorption | None = None
 
-    def __getitem__(self, rows: Any) -> "Part":
+    def __getitem__(self, rows: Any) -> Part:
         return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
 
 
@@ -83,7 +83,7 @@ class Source(ABC):
         """With the fixed effects that are best at this `Point`."""
         return self
 
-    def other_ways(self) -> Sequence["Source"]:
+    def other_ways(self) -> Sequence[Source]:
         """The same rows under each but the first of `Covariance.ways`."""
         return ()
 
@@ -95,7 +95,7 @@ class ByCluster:
     codes: IntArray  # sorted
     sums: FloatArray
 
-    def __add__(self, other: "ByCluster") -> "ByCluster":
+    def __add__(self, other: ByCluster) -> ByCluster:
         if np.array_equal(self.codes, other.codes):
             return ByCluster(self.codes, self.sums + other.sums)
         codes, places = np.unique(np.concatenate([self.codes, other.codes]), return_inverse=True)

@@ -28,7 +28,7 @@ class CodedColumns:
     categorical: BoolArray
 
     @classmethod
-    def numeric(cls, values: FloatArray) -> "CodedColumns":
+    def numeric(cls, values: FloatArray) -> CodedColumns:
         """From a vector or matrix of numbers."""
         matrix = np.column_stack([values]).astype(float)
         return cls(matrix, np.zeros(matrix.shape[1], dtype=bool))
