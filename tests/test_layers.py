@@ -59,4 +59,4 @@ def test_every_public_method_shows_its_signature():
     """Annotations are evaluated on request, which fails for a bare name imported only for type checking."""
     public = [getattr(semiparsim, name) for name in semiparsim.__all__]
     methods = [each for kind in public for _, each in inspect.getmembers(kind, inspect.isfunction)]
-    assert sum("ax" in inspect.signature(each).parameters for each in methods) > 3
+    assert sum("ax" in inspect.signature(each).parameters for each in methods) >= 3

@@ -40,8 +40,10 @@ class _ForeignError(Exception):
 class _Foreign:
     """Stands for code that would crash this Python, and for its function."""
 
-    def __reduce__(self) -> NoReturn:
+    def __reduce__(self, *args: Any, **options: Any) -> NoReturn:
         raise _ForeignError
+
+    __call__ = __reduce__  # functools.partial takes only a callable
 
 
 class _Unpickler(pickle.Unpickler):
