@@ -20,6 +20,8 @@ from semiparsim.stats.projection import times
 from semiparsim.stats.second_order import MOST_COLUMNS, second_order_direction
 from semiparsim.terms.linear import Linear
 
+_HEAVY_KURTOSIS = 7  # under lighter tails, the columns that ranks add make wide predictions worse
+
 
 class Found(NamedTuple):
     """An optimum, and the name of the start that led to it."""
@@ -82,17 +84,13 @@ def search_sparse(problem: Problem, pilot: FloatArray) -> Found:
     only an approximation.
     """
     found = _select_from_starts(problem, pilot)
-    if not problem.loss.is_binary and _is_heavy_tailed(found.fit.residuals / np.sqrt(problem.loss.weights)):
+    squares = found.fit.residuals**2 / problem.loss.weights
+    if not problem.loss.is_binary and np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2:
         ranked = _select_from_starts(_on_ranks(problem), pilot).fit
         if not np.isin(ranked.columns, found.fit.columns).all():
             problem = replace(problem, forced=ranked.columns)
             found = Found(_select_from_starts(problem, ranked.coefficients).fit, "ranks")
     return found._replace(fit=_finished(with_masked_column(found.fit)))
-
-
-def _is_heavy_tailed(noise: FloatArray) -> bool:
-    """Whether Laplace's distribution fits `noise` better than the normal, each at its likeliest scale."""
-    return bool(2 * np.exp(1) * np.mean(np.abs(noise)) ** 2 < np.pi * np.mean(noise**2))
 
 
 def _select_from_starts(problem: Problem, pilot: FloatArray) -> Found:
