@@ -149,7 +149,7 @@ def features() -> dict[str, dict[str, Job]]:
         "An instrument": instrument
         | {
             "formula, `link_df=2`": formula(f"y ~ [d ~ z] + {X}", 2),
-            "pyfixest": peer(pyfixest, f"y ~ {X} | d ~ z"),
+            "pyfixest": peer(pyfixest, f"y ~ {X} + [d ~ z]"),
             "linearmodels": peer(linearmodels, f"y ~ 1 + [d ~ z] + {X}"),
         },
         "An instrument for a dummy": {"formula": formula(f"y_took ~ [took ~ z] + {X}")},
