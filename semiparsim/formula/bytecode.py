@@ -59,6 +59,8 @@ class _Unpickler(pickle.Unpickler):
                 return lambda kind: self._code if kind == "CodeType" else found(kind)
             case "cloudpickle", "_make_function" | "_function_setstate":
                 return _passing_foreign(found)
+            case "builtins", "getattr":
+                return _attribute
         return found
 
     def _code(self, *parts: Any) -> CodeType | _Foreign:
@@ -67,6 +69,11 @@ class _Unpickler(pickle.Unpickler):
             return CodeType(*parts)
         self.met_foreign = True
         return _Foreign()
+
+
+def _attribute(owner: Any, name: str, *default: Any) -> Any:
+    """patsy copies a transform's unused descriptors, which Python 3.15 wrongly says belong to `object`."""
+    return None if owner is object and name in ("__dict__", "__weakref__") else getattr(owner, name, *default)
 
 
 def _passing_foreign(function: Callable[..., Any]) -> Callable[..., Any]:
