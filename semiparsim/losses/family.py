@@ -104,4 +104,6 @@ class Family:
             return -2 * (y * np.log(mean) + (1 - y) * np.log1p(-mean))
         if self.power == 0:
             return (y - mean) ** 2
+        if self.power == 1:  # the limit of the general form, which is several times slower
+            return 2 * (mean - 1 - special.xlogy(y, mean))
         return 2 * (special.boxcox(mean, 2 - self.power) - y * special.boxcox(mean, 1 - self.power))

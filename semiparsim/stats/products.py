@@ -1,7 +1,8 @@
 """Products and sums over a block of rows that fits in cache.
 
 A block is stored transposed, as a C array of shape (columns, rows). For so few columns, loops that keep a
-4 by 4 tile in registers are about twice as fast as BLAS, and they start no threads.
+3 by 4 tile in registers keep up with BLAS, and they start no threads. A larger tile would not fit in
+the 16 registers of AVX2.
 """
 
 import numpy as np
@@ -25,29 +26,29 @@ def cross(one: FloatArray, two: FloatArray) -> FloatArray:
 @jit
 def _products(a: FloatArray, b: FloatArray, weights: FloatArray, is_symmetric: bool) -> FloatArray:
     ka, kb, n = len(a) - 1, len(b) - 1, a.shape[1]
-    out, four = np.zeros((ka + 4, kb + 4)), np.empty((4, _RUN + 8))
+    out, three = np.zeros((ka + 4, kb + 4)), np.empty((3, _RUN + 8))
     for first in range(0, n, _RUN):
         run = slice(first, min(n, first + _RUN))
-        for i in range(0, ka + 1, 4):
-            a0, a1, a2, a3 = a[i, run], a[min(i + 1, ka), run], a[min(i + 2, ka), run], a[min(i + 3, ka), run]
+        for i in range(0, ka + 1, 3):
+            a0, a1, a2 = a[i, run], a[min(i + 1, ka), run], a[min(i + 2, ka), run]
             if len(weights):
-                for row, source in enumerate((a0, a1, a2, a3)):
-                    target, own = four[row], weights[run]
+                for row, source in enumerate((a0, a1, a2)):
+                    target, own = three[row], weights[run]
                     for r in range(len(source)):
                         target[r] = source[r] * own[r]
-                a0, a1, a2, a3 = four[0], four[1], four[2], four[3]
-            for j in range(0, i + 1 if is_symmetric else kb + 1, 4):
+                a0, a1, a2 = three[0], three[1], three[2]
+            for j in range(0, min(i + 3, kb + 1) if is_symmetric else kb + 1, 4):
                 b0, b1, b2 = b[j, run], b[min(j + 1, kb), run], b[min(j + 2, kb), run]
                 b3 = b[min(j + 3, kb), run]
-                c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = e0 = e1 = e2 = e3 = f0 = f1 = f2 = f3 = 0.0
+                c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = e0 = e1 = e2 = e3 = 0.0
                 for r in range(len(b0)):
-                    s, t, u, v = b0[r], b1[r], b2[r], b3[r]
-                    c0, c1, c2, c3 = c0 + a0[r] * s, c1 + a0[r] * t, c2 + a0[r] * u, c3 + a0[r] * v
-                    d0, d1, d2, d3 = d0 + a1[r] * s, d1 + a1[r] * t, d2 + a1[r] * u, d3 + a1[r] * v
-                    e0, e1, e2, e3 = e0 + a2[r] * s, e1 + a2[r] * t, e2 + a2[r] * u, e3 + a2[r] * v
-                    f0, f1, f2, f3 = f0 + a3[r] * s, f1 + a3[r] * t, f2 + a3[r] * u, f3 + a3[r] * v
-                tile = (c0, c1, c2, c3, d0, d1, d2, d3, e0, e1, e2, e3, f0, f1, f2, f3)
-                for cell in range(16):
+                    s, t, u = a0[r], a1[r], a2[r]
+                    c0, d0, e0 = c0 + s * b0[r], d0 + t * b0[r], e0 + u * b0[r]
+                    c1, d1, e1 = c1 + s * b1[r], d1 + t * b1[r], e1 + u * b1[r]
+                    c2, d2, e2 = c2 + s * b2[r], d2 + t * b2[r], e2 + u * b2[r]
+                    c3, d3, e3 = c3 + s * b3[r], d3 + t * b3[r], e3 + u * b3[r]
+                tile = (c0, c1, c2, c3, d0, d1, d2, d3, e0, e1, e2, e3)
+                for cell in range(12):
                     out[i + cell // 4, j + cell % 4] += tile[cell]
     for i in range(ka + 1 if is_symmetric else 0):
         for j in range(i):

@@ -16,7 +16,7 @@ from semiparsim.fitting.long.source import Source
 from semiparsim.fitting.long.summed import Summed, SummedLocal, in_units, with_meat
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.recoding import Recoding
-from semiparsim.fitting.solver import STEPS
+from semiparsim.fitting.solver import SIZES, STEPS
 from semiparsim.terms.index import Index
 from semiparsim.terms.term import Terms
 
@@ -97,7 +97,7 @@ class _Walk:
         if not self.problem.loss.family.is_linear:  # or a rare level may be thrown far past its optimum
             step *= _MOST_MOVE / max(self.farthest_move(fit, step), _MOST_MOVE)
         now = fit.sums["loss"] + fit.penalty(0 * step) + fit.cost_of_return
-        for size in 0.4 ** np.arange(6):
+        for size in SIZES:
             moved = fit.moved(size * step)
             terms = _adapted(moved, is_settled=is_settled)
             survey = self.survey(terms)
