@@ -59,3 +59,10 @@ def test_separation_leaves_the_fit_finite(rng, p):
     results = SingleIndexModel(x[:, 0] - x[:, 1] > 0, x).fit()
     assert cosine(results.sparse_params, np.pad([1, -1], (0, p - 2))) > 0.97
     assert np.abs(results.sparse_params).max() < 20
+
+
+def test_a_signal_too_faint_for_the_sample_is_sought_on_all_rows(rng):
+    x = rng.normal(size=(60_000, 12))
+    direction = np.repeat([0.5, 0], [4, 8])
+    results = SingleIndexModel(0.04 * (x @ direction) ** 2 + rng.normal(size=len(x)), x).fit(monotone=False)
+    assert cosine(results.params, direction) > 0.9

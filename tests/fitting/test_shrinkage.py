@@ -59,3 +59,8 @@ def test_rows_do_not_slide_up_a_steep_tail():
     results = SingleIndexModel(y, x).fit()
     assert results.rsquared > 0
     assert results.fittedvalues.max() < 20
+
+
+def test_columns_picked_by_chance_do_not_keep_ridge_and_lasso_out():
+    """Taking the sparse fit's risk at face value gives 0.77."""
+    assert loss_ratio(np.random.default_rng(1), [0.3] * 30, 150, 200, 12) < 0.7
