@@ -112,15 +112,13 @@ def term_tests(
     outcomes = [_group_test(table, rows) for _, rows in groups]
     outcomes += [_term_test(table, hypothesis) for _, hypothesis in extra]
     names = [name for name, _ in [*groups, *extra]]
-    frame = pd.DataFrame(
-        outcomes, index=names, columns=["statistic", "pvalue", "df_constraint", "df_denom", "note"]
-    )
-    notes = {str(name): note for name, note in frame.pop("note").items() if note}
-    if np.isfinite(frame["df_denom"]).any():
-        return TermTests(frame, "F", notes)
-    is_wald = [not notes.get(name, "").endswith(_BY_MAX) for name in names]
-    frame.loc[is_wald, "statistic"] *= frame["df_constraint"][is_wald]
-    return TermTests(frame.drop(columns="df_denom"), "chi2", notes)
+    statistics, pvalues, counts, dfs, remarks = (np.array([each[k] for each in outcomes]) for k in range(5))
+    notes = {str(name): str(note) for name, note in zip(names, remarks, strict=True) if note}
+    columns = {"statistic": statistics, "pvalue": pvalues, "df_constraint": counts}
+    if np.isfinite(dfs).any():
+        return TermTests(pd.DataFrame(columns | {"df_denom": dfs}, index=names), "F", notes)
+    columns["statistic"] = statistics * np.where([note.endswith(_BY_MAX) for note in remarks], 1, counts)
+    return TermTests(pd.DataFrame(columns, index=names), "chi2", notes)
 
 
 def _group_test(table: EstimateTable, rows: IntArray) -> tuple[float, float, int, float, str]:
