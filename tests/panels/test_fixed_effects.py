@@ -45,16 +45,15 @@ def test_a_straight_link_is_the_glm_with_dummies(states, outcome, family):
 def test_agrees_with_pyfixest(states, men):
     pyfixest = pytest.importorskip("pyfixest")
     men = men.sample(frac=0.4, random_state=0)
-    formula = "lwage ~ married + union + expersq | nr + year^south + occ1"
+    formula = "lwage ~ married + union + expersq | nr + year:south + occ1"
     ours, theirs = model(formula, men).fit(link_df=2), pyfixest.feols(formula, men)
     np.testing.assert_allclose(ours.params, theirs.coef(), rtol=1e-6)
     assert ours.nobs == len(theirs.resid()) < len(men)
     assert ours.rsquared_within == pytest.approx(theirs._r2_within)
     formula = "nfatal1517 ~ beertax + unemp | state + year"
     ours = model(formula, states, family=POISSON).fit(link_df=2)
-    np.testing.assert_allclose(
-        ours.params, pyfixest.fepois(formula, states, iwls_tol=1e-12).coef(), rtol=1e-6
-    )
+    theirs = pyfixest.fepois(formula, states.astype({"state": "category"}), iwls_tol=1e-12)
+    np.testing.assert_allclose(ours.params, theirs.coef(), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
