@@ -116,10 +116,8 @@ def typical(values: FloatArray, weights: FloatArray, groups: IntArray | None, is
 
 def case_labels(terms: Sequence[str], cases: Sequence[Setting]) -> tuple[pd.DataFrame, list[str]]:
     """For each case and term, a row with the term and the case's values; and its name."""
-    labels = pd.DataFrame([list(case.values()) for case in cases], columns=list(cases[0]))
-    labels = labels.rename(columns={"term": "term_"}).reindex(np.arange(len(cases)).repeat(len(terms)))
-    labels = labels.reset_index(drop=True)
-    labels.insert(0, "term", list(terms) * len(cases))
+    names = ["term", *("term_" if name == "term" else name for name in cases[0])]
+    labels = pd.DataFrame([(term, *case.values()) for case in cases for term in terms], columns=names)
     for digits in range(_DIGITS, 18):
         if len(set(texts := [case_text(case, digits) for case in cases])) == len(cases):
             break

@@ -12,6 +12,7 @@ from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic, parts_of
 from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.parallel import over_columns
 from semiparsim.stats.absorption import Projector
+from semiparsim.stats.moments import sums_of_squares
 from semiparsim.terms.index import Index, straight_link
 from semiparsim.terms.term import Terms, profiled, total
 
@@ -102,10 +103,11 @@ class Linearization(Quadratic):
     def additions_of(self, x: FloatArray) -> Additions:
         """Score the columns `x`, without a temporary of their size."""
         factors, projector = self.root * self.index.slope, self.projector
-        rows = np.vstack([self.remainders, self.hat_root.T]) * factors
+        rows = np.vstack([self.remainders, self.hat_root.T])
+        rows *= factors
 
         def sums(part: slice) -> FloatArray:
-            return np.vstack([np.einsum("i,ij,ij->j", factors**2, x[:, part], x[:, part]), rows @ x[:, part]])
+            return np.vstack([sums_of_squares(x[:, part], factors**2), rows @ x[:, part]])
 
         found = np.hstack(list(over_columns(sums, x.shape)))
         whole, products, overlaps = found[0], found[1], found[2:]
@@ -146,9 +148,9 @@ class Linearization(Quadratic):
         self, directions: FloatArray, shrinkage: FloatArray, step: FloatArray, df: float
     ) -> FloatArray:
         problem, remainders = self.problem, self.residuals - self.design @ step
-        weights = self.design @ directions
+        weights = (directions.T @ self.design.T).T
         leverage = df / len(weights) + problem.covariance.own_shares(weights, shrinkage)
-        spread = np.maximum(np.einsum("i,ij,ij->j", problem.loss.weights, weights, weights), 1)
+        spread = np.maximum(sums_of_squares(weights, problem.loss.weights), 1)
         return np.maximum(
             self._dispersion(remainders, df) * spread,
             problem.variances(weights, remainders / np.sqrt(1 - np.minimum(leverage, 0.9))),

@@ -11,6 +11,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.loss import Loss
+from semiparsim.stats.blocks import as_run
 from semiparsim.terms.index import RIDGE, Index, Shape, straight_link
 from semiparsim.terms.linear import Linear
 from semiparsim.terms.term import Block, Terms
@@ -60,8 +61,7 @@ class Problem:
 
     def take(self, columns: IntArray) -> FloatArray:
         """The given columns, without a copy if they are adjacent."""
-        is_run = len(columns) > 0 and (columns == np.arange(columns[0], columns[0] + len(columns))).all()
-        return self.x[:, columns[0] : columns[-1] + 1] if is_run else self.x[:, columns]
+        return self.x[:, as_run(columns)]
 
     def on_rows(self, rows: IntArray) -> Problem:
         """The same columns and scales, on some rows. A rare column may separate there, so it gets a ridge."""

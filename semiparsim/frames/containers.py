@@ -27,8 +27,9 @@ class Unreadable:
 
 def is_table(data: Any) -> bool:
     """Whether `data` has named columns."""
-    names = getattr(getattr(data, "dtype", None), "names", None)
-    return isinstance(data, Mapping) or hasattr(type(data), "columns") or names is not None
+    if isinstance(data, Mapping) or hasattr(type(data), "columns"):
+        return True
+    return getattr(getattr(data, "dtype", None), "names", None) is not None
 
 
 def as_frame(data: Any, formula: str = "") -> pd.DataFrame:

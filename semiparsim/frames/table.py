@@ -12,6 +12,7 @@ from semiparsim.exceptions import suggestion
 from semiparsim.frames.containers import as_frame, as_series, detached
 from semiparsim.frames.convert import BLOCK_CELLS, as_floats, numeric_matrix, plain_column
 from semiparsim.frames.rows import Rows
+from semiparsim.stats.blocks import as_run
 
 _REPEATED = -1
 
@@ -153,7 +154,8 @@ class Table:
         step = max(1, BLOCK_CELLS // max(1, self.rows.total))
         for first in range(0, len(names), step):
             places = slice(first, first + step)
-            block = numeric_matrix(self.frame.iloc[:, [self.position(name) for name in names[places]]]).values
+            positions = np.array([self.position(name) for name in names[places]])
+            block = numeric_matrix(self.frame.iloc[:, as_run(positions)]).values
             yield places, block if self.rows.is_whole else block[self.rows.kept]
 
     def position(self, name: str) -> int:

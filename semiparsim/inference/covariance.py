@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim._typing import FloatArray, IntArray
+from semiparsim.inference.cluster_leverage import OwnBlocks
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate, Influence, Residuals
 from semiparsim.stats.blocks import blocks
+from semiparsim.stats.pooling import moving_sums, sum_by
 
 COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC", "DK", "bootstrap")
 _POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HAC": 0.5}  # the others are the jackknife
@@ -19,8 +21,6 @@ _POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HAC": 0.5}  # the others are the jac
 _FEW_COLUMNS = 0.05
 # With more degrees of freedom than this, t is as good as z.
 _AMPLE_DF = 100
-# Below this leverage of a cluster, the first term of the series for (I - H) ** -power is good to 1e-6.
-_LIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Covariance:
 
     def own_shares(self, columns: FloatArray, shrinkage: FloatArray) -> FloatArray:
         """Each row's leverage in a shrunk fit on orthonormal `columns`, or its cluster mean's if larger."""
-        own = np.einsum("ij,ij,j->i", columns, columns, shrinkage)
+        own = columns**2 @ shrinkage
         for codes in self.groups[:1]:
             own = np.maximum(
                 own, (sum_by(codes, columns) ** 2 @ shrinkage / np.bincount(codes).clip(1))[codes]
@@ -90,9 +90,8 @@ class Covariance:
         if self.groups:
             terms = sum_by(self.groups[0], terms)
         if self.maxlags:  # the squares of moving sums carry exactly Bartlett's weights
-            width, dense = self.maxlags + 1, terms.toarray() if sparse.issparse(terms) else terms
-            running = np.cumsum(np.pad(dense, [(width, width - 1), (0, 0)]), axis=0)
-            return (running[width:] - running[:-width]) / np.sqrt(width)
+            terms = moving_sums(_times(terms, None), self.maxlags + 1)
+            terms /= np.sqrt(self.maxlags + 1)
         return terms
 
     def crossing(self, absorbed: Sequence[tuple[IntArray, FloatArray]]) -> FloatArray | float:
@@ -172,7 +171,7 @@ class Covariance:
     def restored(self, values: FloatArray, hat_root: FloatArray) -> FloatArray:
         """Residuals of a projection on `hat_root`, enlarged to the variance of the errors behind them."""
         if self.groups:
-            return _OwnBlocks.of(hat_root, self.groups[0]).enlarged(values, 0.5)
+            return OwnBlocks.of(hat_root, self.groups[0]).enlarged(values, 0.5)
         return values / np.sqrt(1 - np.minimum(np.einsum("ij,ij->i", hat_root, hat_root), MOST_LEVERAGE))
 
     def _root(self, influence: Influence, residuals: FloatArray) -> FloatArray:
@@ -196,7 +195,7 @@ class Covariance:
         clusters = self.degrees_of_freedom + 1
         if self.kind == "HC1" or (self.groups and residuals.hat_root is None):
             return values / np.sqrt((1 - leverage.mean()) * (1 - 1 / clusters))
-        hat = _OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
+        hat = OwnBlocks.of(residuals.hat_root, self.groups[0]) if self.groups else None
         nested = np.count_nonzero(leverage == MOST_LEVERAGE) if hat is None else hat.nested
         power = self.power(float(leverage.sum() - nested) / max(len(values) - int(nested), 1))
         if hat is None:
@@ -224,60 +223,6 @@ def _is_nested(codes: IntArray, clusters: IntArray) -> bool:
     homes = np.empty(codes.max() + 1, dtype=clusters.dtype)
     homes[codes] = clusters
     return np.array_equal(homes[codes], clusters)
-
-
-def sum_by(codes: IntArray, terms: Any) -> Any:
-    """The sum of the rows of `terms` that have each code."""
-    n = len(codes)
-    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1))) @ terms
-
-
-@dataclass(frozen=True)
-class _OwnBlocks:
-    """The hat matrix's block for each cluster, as rows, eigenvalues and eigenvectors, batched by size.
-
-    Clusters with little leverage, as nearly all are in a long panel, need no decomposition.
-    """
-
-    batches: Sequence[tuple[IntArray, FloatArray, FloatArray]]
-    hat_root: FloatArray
-    codes: IntArray
-    is_light: BoolArray  # of each cluster
-
-    @classmethod
-    def of(cls, hat_root: Any, codes: IntArray) -> _OwnBlocks:
-        sizes = np.bincount(codes)
-        is_light = np.bincount(codes, np.einsum("ij,ij->i", hat_root, hat_root)) < _LIGHT
-        heavy = np.flatnonzero(~is_light[codes])
-        order, batches, first = heavy[np.lexsort((codes[heavy], sizes[codes[heavy]]))], [], 0
-        for size, count in zip(*np.unique(sizes[~is_light], return_counts=True), strict=True):
-            rows = order[first : first + size * count].reshape(count, size)
-            first += size * count
-            block = hat_root[rows]
-            if size <= block.shape[2]:
-                shares, vectors = np.linalg.eigh(block @ block.transpose(0, 2, 1))
-            else:  # the smaller of the two Gram matrices has the same eigenvalues
-                shares, vectors = np.linalg.eigh(block.transpose(0, 2, 1) @ block)
-                vectors = block @ vectors / np.sqrt(np.maximum(shares, 1e-12))[:, None, :]
-            batches.append((rows, shares, vectors))
-        return cls(batches, hat_root, codes, is_light)
-
-    @property
-    def nested(self) -> int:
-        """How many directions lie within one cluster, as its own dummy does. They have no residual."""
-        return sum(int(np.count_nonzero(shares >= MOST_LEVERAGE)) for _, shares, _ in self.batches)
-
-    def enlarged(self, values: FloatArray, power: float) -> FloatArray:
-        """Each cluster's `values` times ``(I - H_gg) ** -power``, but for the nested directions."""
-        result = values.copy()
-        for column in self.hat_root.T if self.is_light.any() else ():
-            result += column * (power * self.is_light * np.bincount(self.codes, column * values))[self.codes]
-        for rows, shares, vectors in self.batches:
-            gain = (1 - np.where(shares < MOST_LEVERAGE, shares, 0)) ** -power - 1
-            result[rows] += np.einsum(
-                "gik,gk->gi", vectors, gain * np.einsum("gik,gi->gk", vectors, values[rows])
-            )
-        return result
 
 
 def _equilibrate(terms: FloatArray) -> FloatArray:

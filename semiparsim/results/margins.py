@@ -1,8 +1,10 @@
 """Average marginal effects, as results of their own."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from types import SimpleNamespace
 from typing import Any
 
@@ -199,13 +201,14 @@ def effects_table(
     """`estimate` with its names, and with NaN written where `reasons` void it."""
     estimate.root[:, list(reasons)] = np.nan
     estimate.values[[row for row, why in reasons.items() if not why.cause.has_estimate]] = np.nan
-    variables = [term.partition("[T.")[0] for term in labels["term"]]  # a factor's levels form one term
-    terms: dict[Any, Any] = labels.groupby(np.array(variables), sort=False).indices
+    terms = defaultdict(list)
+    for row, term in enumerate(labels["term"].tolist()):
+        terms[term.partition("[T.")[0]].append(row)  # a factor's levels form one term
     return EstimateTable(
         estimate,
         names=list(names),
         labels=pd.Index(names) if data.labelled else None,
-        terms=terms,
+        terms={name: np.array(rows) for name, rows in terms.items()},
         untestable={row: why.words for row, why in reasons.items()},
         df=record.covariance.df,
         seed=record.seed,
@@ -267,16 +270,16 @@ def _described(
 
 def _slope_spreads(plan: EffectPlan, data: ModelData) -> FloatArray:
     """Of each row's variable; 1 for a change of level, and NaN for a term with no values of its own."""
-    terms, weights = plan.labels["term"], data.sample.weights
+    terms, weights = plan.labels["term"].tolist(), data.sample.weights
     exog, table = data.observed.exog, data.observed.table
-    slopes = set(terms[~plan.discrete])
+    slopes = set(compress(terms, ~plan.discrete))
     own = {name: j for j, name in enumerate(data.names) if name in slopes}
     found = dict(zip(own, spreads(exog[:, list(own.values())], weights), strict=True))
     for name in slopes - own.keys():
         if name in table and np.ndim(table[name]) == 1:
             values = as_floats(table[name]).to_numpy()
             found[name] = spreads(values[np.isfinite(values), None], weights[np.isfinite(values)])[0]
-    return np.where(plan.discrete, 1, terms.map(found).to_numpy(float))
+    return np.where(plan.discrete, 1, [found.get(term, np.nan) for term in terms])
 
 
 def _where(at: Any) -> str:

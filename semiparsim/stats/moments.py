@@ -32,13 +32,20 @@ def standardize(x: FloatArray, weights: FloatArray | None = None) -> Standardize
         values /= span
         mean = share @ values
         values -= mean
-        spread = np.sqrt(np.einsum("i,ij,ij->j", share, values, values))
+        spread = np.sqrt(sums_of_squares(values, share))
         spread[spread == 0] = 1
         values /= spread
         found.center[part], found.scale[part] = low + mean * span, spread * span
 
     list(over_columns(fill, x.shape))
     return found
+
+
+def sums_of_squares(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """``weights @ x**2``, without a temporary of the size of `x`. Equal weights are several times quicker."""
+    if (weights == weights[0]).all():
+        return weights[0] * np.vecdot(x, x, axis=0)
+    return np.einsum("i,ij,ij->j", weights, x, x)
 
 
 def weighted_quantiles(x: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:

@@ -114,10 +114,13 @@ class Index(Term):
         return self._rescaled(Spline.through(knots, self.link(knots), span))
 
     def _rescaled(self, link: Spline) -> Self:
-        ratio = self._spreads(link).ratio
+        spreads = self._spreads(link)
+        ratio = spreads.ratio
         link = link.with_values(link.values, link.unit * ratio)
         moved = replace(self, coefficients=self.coefficients * ratio, link=link)
-        vars(moved).update(u=self.u * ratio, inner_range=np.sort(self.inner_range * ratio))
+        vars(moved).update(
+            u=self.u * ratio, inner_range=np.sort(self.inner_range * ratio), spreads=spreads.stretched(ratio)
+        )
         return moved
 
     def penalties(self) -> list[Penalty]:
@@ -169,11 +172,11 @@ class Index(Term):
         """The Bernstein coefficients of the link's derivative, between which the derivative lies."""
         if self.shape.monotone is False or self.is_straight:
             return None
-        link = self.link
-        slopes = link.basis(link.knots * link.unit, 1)
-        middles = slopes[:-1] + np.diff(link.knots)[:, None] / 2 * link.maps[0][:-1] / link.unit
-        matrix = np.vstack([slopes, middles])
-        return np.hstack([matrix, np.zeros((len(matrix), self._free.shape[1]))]), matrix @ link.values
+        link, count = self.link, len(self.link.knots)
+        matrix, reach = np.zeros((2 * count - 1, self.size)), (link.knots[1:] - link.knots[:-1]) / 2
+        matrix[:count, :count] = slopes = link.basis(link.knots * link.unit, 1)
+        matrix[count:, :count] = slopes[:-1] + reach[:, None] / link.unit * link.maps[0][:-1]
+        return matrix, matrix[:, :count] @ link.values
 
     def bend(self, scores: FloatArray) -> FloatArray | None:
         if self.is_straight or self.is_held:
@@ -245,8 +248,8 @@ class Index(Term):
             count = min(count, int(cells if used.sum() == 1 else (cells - used.sum()) // 2))
         if count < 3:
             return None
-        even = np.linspace(0, 1, max(count, int(self.shape.df or 0) + 2))
-        low, high = self.inner_range
+        count = max(count, int(self.shape.df or 0) + 2)
+        even, (low, high) = np.arange(count) / (count - 1), self.inner_range
         quantiles = np.interp(TAIL_SHARE + (1 - 2 * TAIL_SHARE) * even, levels, ordered).clip(low, high)
         knots = 0.7 * quantiles + 0.3 * (low + (high - low) * even)
         below, above = (

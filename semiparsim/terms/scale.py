@@ -5,7 +5,7 @@ times the family's working weights. Their ratio is 1 under a straight link, so t
 those of OLS or the GLM. Trimming keeps a few far rows from deciding it under a steep link.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,6 +51,15 @@ class Spreads:
         """The factor that puts the index on the outcome scale, on which the link rises with it."""
         trend = self.deviations.prod(axis=0) @ self.masses
         return float(np.copysign(max(np.sqrt(self.squares[1] / self.squares[0]), 1e-8), trend))
+
+    def stretched(self, factor: float) -> Spreads:
+        """Those of the index times `factor`, under a link that undoes that."""
+        factors = np.array([[factor], [1.0]])
+        moved = replace(self, values=self.values * factors)
+        vars(moved).update(
+            information=self.information, masses=self.masses, deviations=self.deviations * factors
+        )
+        return moved
 
     def gradients(self) -> FloatArray:
         """The derivatives of the log of the link's spread in each m(u), and of the index's in each u.

@@ -11,9 +11,9 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.inputs import Inputs
 from semiparsim.identification.absorbed import find_span_within
 from semiparsim.identification.aliasing import find_span
-from semiparsim.inference.covariance import sum_by
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import Projector
+from semiparsim.stats.pooling import sum_by
 
 Sums = dict[str, Any]  # numbers, arrays, lists and `ByCluster`s, which all add up over the parts
 WITNESSES = 20  # rows that a sample needs of each rare value
