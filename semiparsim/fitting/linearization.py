@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from semiparsim.inference.influence import MOST_LEVERAGE
 from semiparsim.parallel import over_columns
 from semiparsim.stats.absorption import Projector
 from semiparsim.stats.moments import sums_of_squares
-from semiparsim.terms.index import Index, straight_link
+from semiparsim.stats.projection import orthonormal
+from semiparsim.terms.index import straight_link
 from semiparsim.terms.term import Terms, profiled, total
 
 
@@ -86,14 +87,23 @@ class Linearization(Quadratic):
         return design
 
     @cached_property
+    def beside(self) -> FloatArray:
+        """An orthonormal basis of the constant and of the other terms' columns."""
+        return orthonormal(np.column_stack([self.root, self.design[:, : self.parts[-1].start]]))
+
+    @cached_property
+    def loss(self) -> float:
+        """The sum of the rows' losses, without the penalties."""
+        return float(self.problem.loss.rows(self.predictor).sum())
+
+    @cached_property
     def gain(self) -> float:
         """How much the index lowers the loss, against a flat link."""
-        level = float(np.average(self.index.value, weights=self.root**2))
+        level = float(self.index.value @ self.root**2 / (self.root @ self.root))
         flat = self.problem.with_index(
             self.terms, self.columns[:0], self.coefficients, link=straight_link(level)
         )
-        rows = self.problem.loss.rows
-        return float(rows(total(profiled(flat))).sum() - rows(self.predictor).sum())
+        return float(self.problem.loss.rows(total(profiled(flat))).sum()) - self.loss
 
     @cached_property
     def additions(self) -> Additions:
@@ -117,10 +127,6 @@ class Linearization(Quadratic):
             errors = np.sqrt(self.dispersion / left)
         scores = products * np.where(left > 0, errors, 0) / self.dispersion
         return Additions(scores, errors, np.sqrt(left / np.maximum(whole, 1e-300)), overlaps)
-
-    def objective(self, terms: Terms, step: FloatArray) -> float:
-        """The penalised loss of `terms`, which are `step` away. Their index knows the loss."""
-        return float(cast(Index, terms[-1]).loss.rows(total(terms)).sum() + self.penalty(step))
 
     def bend(self) -> FloatArray:
         """Gauss-Newton's matrix less the exact Hessian of half the loss.

@@ -1,10 +1,7 @@
 """A fit as a linear regression on the index's columns, with the link held."""
 
-import numpy as np
-
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
-from semiparsim.stats.projection import orthonormal
 
 
 def jacobian(fit: Linearization, x: FloatArray) -> FloatArray:
@@ -14,8 +11,7 @@ def jacobian(fit: Linearization, x: FloatArray) -> FloatArray:
 
 def given_other_terms(fit: Linearization, x: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The `jacobian` of `x` and the residuals, after regression on a constant and the other terms."""
-    others = orthonormal(np.column_stack([fit.root, fit.design[:, : fit.parts[-1].start]]))
-    design = jacobian(fit, x)
+    others, design = fit.beside, jacobian(fit, x)
     design -= ((design.T @ others) @ others.T).T
     return design, fit.residuals - others @ (fit.residuals @ others)
 

@@ -101,11 +101,12 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
     prices /= np.where(fit.omits[columns], 1, understatement(fit, design @ fit.coefficients[columns]))
     unexplained, others = np.sum((target - design @ estimates) ** 2), fit.df - len(fit.columns) + 1
     groups, sizes = problem.groups[columns], problem.group_sizes[columns]
+    is_joint = (sizes > 1) & (prices > 1e-200)
     while len(kept):
         noise = 1.0 if problem.loss.is_binary else max(unexplained, 1e-22) / max(n - len(kept) - others, 1)
         variances = np.diagonal(inverse) * noise
         statistics = estimates**2 / variances
-        for group in set(groups[kept][(sizes[kept] > 1) & (prices[kept] > 1e-200)]):
+        for group in set(groups[kept[is_joint[kept]]].tolist()):
             own = groups[kept] == group
             statistics[own] = estimates[own] @ np.linalg.solve(inverse[own][:, own], estimates[own]) / noise
         strength = (statistics + 1e-200) / prices[kept]
@@ -119,7 +120,7 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
             shift = inverse[rest, place] / inverse[place, place]
             unexplained += estimates[place] ** 2 / inverse[place, place]
             estimates = estimates[rest] - shift * estimates[place]
-            inverse = inverse[rest][:, rest] - np.outer(shift, inverse[place, rest])
+            inverse = (inverse[rest] - shift[:, None] * inverse[place])[:, rest]
             kept = kept[rest]
     coefficients = np.zeros(problem.x.shape[1])
     coefficients[columns[kept]] = estimates

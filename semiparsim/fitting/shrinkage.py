@@ -106,9 +106,8 @@ def shrink(fit: Linearization) -> Linearization:
 def _overshoots(fit: Linearization, moved: Linearization) -> bool:
     """Whether the loss rose far more than the linearised model expects, as it can on a steep tail."""
     change, residuals = given_other_terms(fit, (moved.index.u - fit.index.u)[:, None])
-    expected, rows = float(change[:, 0] @ (change[:, 0] - 2 * residuals)), fit.problem.loss.rows
-    rise = rows(moved.predictor).sum() - rows(fit.predictor).sum()
-    return bool(rise > 2 * max(expected, 0) + len(fit.score) * fit.dispersion)
+    expected = float(change[:, 0] @ (change[:, 0] - 2 * residuals))
+    return bool(moved.loss - fit.loss > 2 * max(expected, 0) + len(fit.score) * fit.dispersion)
 
 
 def _optimism(problem: Problem) -> float:

@@ -11,7 +11,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.terms.index import Index, Shape, straight_link
-from semiparsim.terms.term import Terms
+from semiparsim.terms.term import Terms, total
 
 STEPS = 40
 SIZES = 0.4 ** np.arange(6)  # the parts of a step that are tried
@@ -98,11 +98,12 @@ def descend(
     more than the linearisation expects. If the loss has parameters too, `along` moves them by the same part.
     """
     penalty, slack = fit.penalty(0 * step), len(step) * fit.dispersion
-    now = fit.objective(fit.terms, 0 * step) + fit.cost_of_return
+    now = fit.loss + penalty + fit.cost_of_return
     for size in SIZES:
         part = size * step
         moved, expected = along(fit.moved(part), size), float(part @ (fit.gram @ part - 2 * fit.score))
-        unearned = penalty - fit.penalty(part) - 2 * max(expected, 0) - slack
-        if fit.objective(moved, part) + max(unearned, 0) < now + 1e-12 * abs(now):
+        # The penalty counts as at least what it was, less what the loss may spend on lowering it.
+        charged = max(fit.penalty(part), penalty - 2 * max(expected, 0) - slack)
+        if cast(Index, moved[-1]).loss.rows(total(moved)).sum() + charged < now + 1e-12 * abs(now):
             return moved
     return None

@@ -103,7 +103,7 @@ class FormulaDesign:
         columns: dict[str, IntArray] = {term: np.arange(*span) for term, span in terms.items()}
         return cls(_distinct(names), columns, plain, placed, expressions, levels)
 
-    @property
+    @cached_property
     def labels(self) -> pd.Index:
         """The names as an index."""
         return pd.Index(self.names)

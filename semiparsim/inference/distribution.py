@@ -1,7 +1,7 @@
 """The reference distributions: z and chi-squared if `df` is infinite, otherwise t and F."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from semiparsim._typing import FloatArray
 
@@ -32,5 +32,5 @@ def check_level(alpha: float) -> None:
 def intervals(values: FloatArray, errors: FloatArray, alpha: float, df: FloatArray | float) -> FloatArray:
     """Lower and upper limits, in two columns, that each miss with probability `alpha`."""
     check_level(alpha)
-    reach = errors * stats.t.isf(alpha / 2, df)
+    reach = errors * -special.stdtrit(df, alpha / 2)
     return np.column_stack([values - reach, values + reach])

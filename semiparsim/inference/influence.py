@@ -92,6 +92,6 @@ class Estimate:
     def standard_errors(self) -> FloatArray:
         """The roots of the variances, safe where the variances themselves would overflow."""
         errors = np.sqrt(np.einsum("ij,ij->j", self.root, self.root))
-        unsafe = np.flatnonzero((errors < 1e-140) | (errors > 1e140))
-        errors[unsafe] = np.hypot.reduce(self.root[:, unsafe], axis=0, initial=0)
+        if (unsafe := (errors < 1e-140) | (errors > 1e140)).any():
+            errors[unsafe] = np.hypot.reduce(self.root[:, unsafe], axis=0, initial=0)
         return errors

@@ -33,7 +33,9 @@ def estimates_summary(
             f"{p:.3f}",
             *map(format_number, limits),
         ]
-        for name, value, error, z, p, *limits in frame.itertuples()
+        for name, (value, error, z, p, *limits) in zip(
+            frame.index.tolist(), frame.to_numpy().tolist(), strict=True
+        )
     ]
     notes = list(description.notes)
     if len(frame) < out_of:
