@@ -9,6 +9,7 @@ from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.fitting.baseline import Baseline
 from semiparsim.fitting.controls import Controls
 from semiparsim.fitting.recoding import Kin
+from semiparsim.identification.aliasing import MOST_COLUMNS_PER_ROW
 from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
 from semiparsim.parallel import Workers
@@ -16,7 +17,6 @@ from semiparsim.stats.absorption import renumbered
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.curves import Curve, Smooth, places
 
-MOST_COLUMNS = 0.75  # for each row, without assuming sparsity
 _TRUSTED = 0.1  # of the fitted index's range, beyond which a link may level off
 _LEAST_UNITS = 30  # that a sample of whole units needs
 
@@ -130,9 +130,8 @@ class Settings:
 
     def assumes_sparsity(self, inputs: Inputs) -> bool:
         """Whether the errors take it that few columns matter: if asked to, or if rows are too few."""
-        is_wide = np.count_nonzero(inputs.usable[: inputs.width]) > MOST_COLUMNS * inputs.baseline.free_rows(
-            len(inputs.endog)
-        )
+        most = MOST_COLUMNS_PER_ROW * inputs.baseline.free_rows(len(inputs.endog))
+        is_wide = np.count_nonzero(inputs.usable[: inputs.width]) > most
         return bool(is_wide) if self.select is None else self.select
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.problem import Problem
-from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic, parts_of
+from semiparsim.fitting.quadratic import Quadratic, parts_of
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.losses.family import RESOLUTION
 from semiparsim.parallel import over_columns
 from semiparsim.stats.absorption import Projector
 from semiparsim.stats.moments import sums_of_squares
@@ -145,7 +146,7 @@ class Linearization(Quadratic):
         if self.problem.loss.is_binary:
             return 1.0
         squares = float(residuals @ (residuals / self.problem.loss.weights))
-        return max(squares / max(len(residuals) - df, 1), LEAST_DISPERSION)
+        return max(squares / max(len(residuals) - df, 1), RESOLUTION**2)
 
     def _noise(self, step: FloatArray, df: float) -> float:
         return self._dispersion(self.residuals - self.design @ step, df)

@@ -20,8 +20,6 @@ from semiparsim.terms.index import Index
 from semiparsim.terms.linear import Linear
 from semiparsim.terms.term import Penalty, Terms, profiled
 
-# Below this, the residuals of an outcome of order 1 are rounding error.
-LEAST_DISPERSION = 1e-22
 # The exact Hessian is trusted down to this share of Gauss-Newton's, in any direction.
 _LEAST_CURVATURE = 0.25
 

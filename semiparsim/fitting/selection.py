@@ -9,6 +9,7 @@ from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.regression import given_other_terms, jacobian, understatement
 from semiparsim.fitting.solver import STEPS, refit
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.losses.family import RESOLUTION
 from semiparsim.parallel import over_columns
 from semiparsim.stats.lasso import LassoProblem
 from semiparsim.stats.projection import inverse_gram, partial_out
@@ -103,7 +104,8 @@ def _prune(fit: Linearization, columns: IntArray) -> tuple[IntArray, FloatArray]
     groups, sizes = problem.groups[columns], problem.group_sizes[columns]
     is_joint = (sizes > 1) & (prices > 1e-200)
     while len(kept):
-        noise = 1.0 if problem.loss.is_binary else max(unexplained, 1e-22) / max(n - len(kept) - others, 1)
+        free = max(n - len(kept) - others, 1)
+        noise = 1.0 if problem.loss.is_binary else max(unexplained, RESOLUTION**2) / free
         variances = np.diagonal(inverse) * noise
         statistics = estimates**2 / variances
         for group in set(groups[kept[is_joint[kept]]].tolist()):

@@ -12,6 +12,7 @@ from semiparsim.frames.convert import BLOCK_CELLS
 from semiparsim.sample import LONG_ROWS
 
 MAX_DISCRETE_VALUES = 5
+MOST_COLUMNS_PER_ROW = 0.75  # that are fitted together, without assuming sparsity
 # A column repeats others if they leave less than this share of its spread: the precision of Stata's floats.
 _TOLERANCE = 1e-6
 _ROUNDING = 32 * np.finfo(float).eps

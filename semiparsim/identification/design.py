@@ -16,7 +16,13 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.exceptions import SeparationError, listing
-from semiparsim.identification.aliasing import Combination, Span, find_discrete, find_span
+from semiparsim.identification.aliasing import (
+    MOST_COLUMNS_PER_ROW,
+    Combination,
+    Span,
+    find_discrete,
+    find_span,
+)
 from semiparsim.identification.reasons import Cause, Reason
 from semiparsim.identification.separation import (
     Separation,
@@ -79,7 +85,7 @@ def identify(
     sides = outcome_sides(endog, is_binomial)
     if len(span.columns) and not family.is_linear and sides.any():
         # Chance separates once there is a column for each row of side 0 and every second other row (Cover).
-        is_short_of_chance = len(span.columns) <= 0.75 * (n - np.count_nonzero(sides) / 2)
+        is_short_of_chance = len(span.columns) <= MOST_COLUMNS_PER_ROW * (n - np.count_nonzero(sides) / 2)
         if n >= _BINARY_ROWS_PER_COLUMN * len(span.columns) if is_binomial else is_short_of_chance:
             found, kept = _without_separated_rows(exog, sides, span, found, names, least_rows)
         else:

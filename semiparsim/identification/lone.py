@@ -10,13 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from semiparsim._typing import FloatArray, IntArray
-from semiparsim.identification.aliasing import Span, find_span, row_blocks
+from semiparsim.identification.aliasing import MOST_COLUMNS_PER_ROW, Span, find_span, row_blocks
 
 MOST_HIDDEN = 0.1  # of an estimate's variance; its error is then 5% too small
 _FULL_LEVERAGE = 1 - 1e-6
-_MOST_COLUMNS_PER_ROW = (
-    0.75  # beyond this the columns are not fitted together, so each term is examined alone
-)
 _PROBE_ROWS = 32
 
 
@@ -68,7 +65,7 @@ def find_blind_spots(
     probe = np.sort(exog[:: max(1, len(exog) // _PROBE_ROWS)], axis=0)
     if not (probe[1:] == probe[:-1]).any():  # continuous columns have none
         return
-    whole = find_span(exog, estimable) if len(estimable) <= _MOST_COLUMNS_PER_ROW * len(exog) else None
+    whole = find_span(exog, estimable) if len(estimable) <= MOST_COLUMNS_PER_ROW * len(exog) else None
     if whole is not None and whole.root is not None:
         yield from _blind_spots(exog, whole, whole.columns, units)
         return

@@ -1,14 +1,15 @@
 """The outcome's distribution, reduced to what fitting needs."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import special
 
 from semiparsim._typing import FloatArray
 
-# The predictor is held in this range, so that means stay off the edge of their domain.
-_LIMITS = {"log": (-60.0, 60.0), "logit": (-25.0, 25.0), "probit": (-6.5, 6.5), "cloglog": (-25.0, 3.2)}
+# In an outcome of order 1, differences below this are taken for rounding error.
+RESOLUTION = 1e-11
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Family:
 
     def bounded(self, predictor: FloatArray) -> FloatArray:
         """`predictor`, kept where the mean has a positive variance. For an outcome of order 1."""
-        return predictor if self.is_linear else np.clip(predictor, *_LIMITS[self.link])
+        return predictor if self.is_linear else np.clip(predictor, *_limits(self.link))
 
     def derivatives(self, predictor: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The mean, and its first two derivatives in the predictor."""
@@ -107,3 +108,10 @@ class Family:
         if self.power == 1:  # the limit of the general form, which is several times slower
             return 2 * (mean - 1 - special.xlogy(y, mean))
         return 2 * (special.boxcox(mean, 2 - self.power) - y * special.boxcox(mean, 1 - self.power))
+
+
+@cache
+def _limits(link: str) -> list[float]:
+    """The predictors of the most extreme means. A positive mean needs more room, as offsets spread it."""
+    edges = [RESOLUTION**2, RESOLUTION**-2] if link == "log" else [RESOLUTION, 1 - RESOLUTION]
+    return Family(link=link).predictor(np.array(edges)).tolist()

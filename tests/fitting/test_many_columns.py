@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from semiparsim import SingleIndexModel
-from semiparsim.fitting.inputs import MOST_COLUMNS
+from semiparsim.identification.aliasing import MOST_COLUMNS_PER_ROW
 
 
 def words(results):
@@ -48,7 +48,7 @@ def test_nothing_jumps_when_a_column_of_noise_is_added(rng, p):
     [(0, None, "no sparsity"), (1, None, "sparsity"), (1, False, "no sparsity"), (-40, True, "sparsity")],
 )
 def test_the_summary_says_what_the_errors_assume(rng, extra, select, assumed):
-    x = rng.normal(size=(120, int(MOST_COLUMNS * 120) + extra))
+    x = rng.normal(size=(120, int(MOST_COLUMNS_PER_ROW * 120) + extra))
     results = SingleIndexModel(x[:, 0] - x[:, 1] + 0.5 * rng.normal(size=120), x).fit(select=select)
     assert f"Errors assume: {assumed}" in words(results)
     assert np.abs((results.params[:2] - [1, -1]) / results.bse[:2]).max() < 4

@@ -15,9 +15,10 @@ from semiparsim.fitting.long.blocks import Point
 from semiparsim.fitting.long.passes import NOTABLE, Leverage, Spread, Survey
 from semiparsim.fitting.long.source import ByCluster, Source, Sums
 from semiparsim.fitting.problem import Problem
-from semiparsim.fitting.quadratic import LEAST_DISPERSION, Quadratic
+from semiparsim.fitting.quadratic import Quadratic
 from semiparsim.inference.covariance import Covariance, combined, gram_root
 from semiparsim.inference.influence import MOST_LEVERAGE, Estimate
+from semiparsim.losses.family import RESOLUTION
 from semiparsim.terms.scale import enlargement
 from semiparsim.terms.term import Terms
 
@@ -71,7 +72,7 @@ class Summed(Quadratic):
             return 1.0
         squares = self.sums["squares"]
         # With little noise, the difference would be rounding error.
-        return max(max(squares - self.fall(step), 1e-12 * squares) / (self.nobs - df), LEAST_DISPERSION)
+        return max(max(squares - self.fall(step), 1e-12 * squares) / (self.nobs - df), RESOLUTION**2)
 
     def _robust(
         self, directions: FloatArray, shrinkage: FloatArray, step: FloatArray, df: float
