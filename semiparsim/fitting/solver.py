@@ -10,6 +10,7 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.fitting.linearization import Linearization
 from semiparsim.fitting.problem import Problem
 from semiparsim.fitting.quadratic import Quadratic
+from semiparsim.losses.family import RESOLUTION
 from semiparsim.terms.index import Index, Shape, straight_link
 from semiparsim.terms.term import Terms, total
 
@@ -64,7 +65,8 @@ def fit_link(near: Linearization, direction: FloatArray, shape: Shape, steps: in
     u, weights = problem.take(columns) @ direction[columns], near.root**2
     target = weights * near.index.value + near.root * near.residuals
     centered = u - np.average(u, weights=weights)
-    slope = centered @ target / (weights @ centered**2 or 1)
+    # On a balanced design a symmetric link has no trend, and a slope of zero would lose the direction.
+    slope = centered @ target / (weights @ centered**2 or 1) or RESOLUTION
     line = straight_link(float((target.sum() - slope * weights @ u) / weights.sum()))
     terms = problem.with_index(near.terms, columns, slope * direction, link=line, shape=shape, is_held=True)
     return solve(problem, terms, tolerance=1, steps=steps)

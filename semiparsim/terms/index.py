@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
+from semiparsim.losses.family import RESOLUTION
 from semiparsim.losses.loss import Loss
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.scale import TAIL_SHARE, Spreads
@@ -240,7 +241,8 @@ class Index(Term):
         """
         if self.shape.df == 2 or not self.coefficients.any():
             return None
-        n, used = self.nobs or len(self.x), self.coefficients != 0
+        n, sizes = self.nobs or len(self.x), np.abs(self.coefficients)
+        used = sizes > RESOLUTION * sizes.max()
         ordered, levels = self._distribution
         count = min(MOST_KNOTS, n // 16 + 4, (n - min(used.sum(), self.unpenalized)) // 5)
         if self.discrete[used].all():  # its few values must pin down both the direction and the link

@@ -1,5 +1,7 @@
 """Each start and safeguard of the search, on a design that needs it."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,19 @@ def test_a_symmetric_link_is_found_without_a_trend(rng, p, select):
         x = np.vstack([half, -half])
         y = (x @ direction) ** 2 + np.tile(0.5 * rng.normal(size=250), 2)
         assert cosine(SingleIndexModel(y, x).fit(select=select).sparse_params, direction) > 0.98
+
+
+@pytest.mark.parametrize("link", [np.square, np.abs])
+@pytest.mark.parametrize(
+    ("levels", "direction"),
+    [(4, [2, 1]), (4, [1, 0, 0]), (5, [2, 1]), (5, [1, 0]), (6, [1, 1, 0]), (7, [2, 1])],
+)
+def test_a_balanced_experiment_whose_trend_is_exactly_zero(link, levels, direction):
+    grid = list(itertools.product(np.arange(levels) - (levels - 1) / 2, repeat=len(direction)))
+    x = np.array(2 * grid)
+    mean = link(x @ direction)
+    results = SingleIndexModel(mean + np.repeat([-0.25, 0.25], len(grid)), x).fit()
+    assert np.var(results.fittedvalues - mean) < 0.1 * np.var(mean)
 
 
 def test_wild_outcomes_do_not_hide_the_columns_that_matter(rng):
