@@ -135,7 +135,10 @@ def _second_order(problem: Problem) -> FloatArray:
 
 def _is_promising(start: Linearization, best: Linearization) -> bool:
     """Whether `start` fits better than `best`, or points somewhere new and explains a fair part as much."""
-    own, other = (fit.gain + fit.gradient @ fit.step for fit in (start, best))
+    # After a penalty's level has jumped, a step may promise more than there is left to explain.
+    own, other = (
+        fit.gain + min(fit.gradient @ fit.step, fit.residuals @ fit.residuals) for fit in (start, best)
+    )
     return bool(start.index.u.any() and own > (1 if _is_near(start.index.u, best) else 0.3) * other)
 
 

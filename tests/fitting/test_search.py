@@ -48,6 +48,12 @@ def test_a_balanced_experiment_whose_trend_is_exactly_zero(link, levels, directi
     assert np.var(results.fittedvalues - mean) < 0.1 * np.var(mean)
 
 
+def test_a_wiggly_link_that_promises_more_than_is_left_hides_no_better_start():
+    x = np.array(10 * list(itertools.product(np.arange(9) - 4.0, repeat=2)))
+    y = np.abs(x.sum(axis=1)) + 0.25 * np.random.default_rng(163).normal(size=len(x))
+    assert cosine(SingleIndexModel(y, x).fit(select=True).params, np.ones(2)) > 0.999
+
+
 def test_wild_outcomes_do_not_hide_the_columns_that_matter(rng):
     found = [
         np.isin(

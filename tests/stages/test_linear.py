@@ -54,10 +54,16 @@ def test_other_covariances_agree_too(data, formula):
         assert_allclose(ours.bse, theirs.std_errors[ours.params.index], rtol=0.04)
 
 
-@pytest.mark.parametrize("formula", ["y ~ x | firm | d ~ z + z2", "y ~ 1 | firm + g | t ~ z"])
-def test_fixed_effects_are_absorbed_in_both_stages(data, formula):
+@pytest.mark.parametrize(
+    ("formula", "bracketed"),
+    [
+        ("y ~ x | firm | d ~ z + z2", "y ~ x + [d ~ z + z2] | firm"),
+        ("y ~ 1 | firm + g | t ~ z", "y ~ 1 + [t ~ z] | firm + g"),
+    ],
+)
+def test_fixed_effects_are_absorbed_in_both_stages(data, formula, bracketed):
     ours = straight(formula, data, "cluster", {"groups": "firm"}, weights="w")
-    theirs = pytest.importorskip("pyfixest").feols(formula, data, vcov={"CRV1": "firm"}, weights="w")
+    theirs = pytest.importorskip("pyfixest").feols(bracketed, data, vcov={"CRV1": "firm"}, weights="w")
     assert_allclose(ours.params, theirs.coef()[ours.params.index], rtol=1e-5)
     assert_allclose(ours.bse, theirs.se()[ours.params.index], rtol=0.02)
 
