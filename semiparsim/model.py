@@ -33,7 +33,7 @@ from semiparsim.partitioned.results import DaskResults
 from semiparsim.pilots import Pilot, PilotRun, run_pilot
 from semiparsim.results import PilotResults, SingleIndexResults, results_of
 from semiparsim.results.record import CovarianceSetting, FitRecord
-from semiparsim.sample import Sample
+from semiparsim.sample import LONG_ROWS, Sample
 from semiparsim.two_stage import fit_in_stages
 
 
@@ -277,7 +277,8 @@ class SingleIndexModel(Model):
         if not isinstance(scale, str):
             settings = replace(settings, targets=np.append(reported, scale))
         groups = covariance.groups[0] if covariance.groups else None
-        sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed))
+        order = inputs.order if data.nobs >= LONG_ROWS else None
+        sample = replace(data.pilot_sample(), groups=groups, rng=np.random.default_rng(seed), order=order)
         run = _run_pilot(asked.pilot, data, sample, as_start=method == "refined", workers=settings.workers)
         del sample  # with fixed effects it is a copy of the columns
         stages = None

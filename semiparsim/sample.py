@@ -1,6 +1,6 @@
 """The checked arrays that every estimator and pilot works on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Sample:
     groups: IntArray | None
     discrete: BoolArray
     rng: np.random.Generator
+    order: IntArray | None = field(default=None, repr=False)  # of long data's rows, by their values
 
     def take_columns(self, columns: IntArray | BoolArray) -> Sample:
         """The same rows with only the given columns."""
@@ -51,6 +52,7 @@ class Sample:
             exog=self.exog[rows],
             weights=weights / weights.mean(),
             groups=groups,
+            order=None,
         )
 
     def shuffled_rows(self) -> IntArray:

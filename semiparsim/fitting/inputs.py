@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from semiparsim.inference.covariance import Covariance
 from semiparsim.losses.family import Family
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import renumbered
+from semiparsim.stats.blocks import as_run
+from semiparsim.stats.row_order import drawn, sorted_rows, standard_squares
 from semiparsim.stats.spline import Spline
 from semiparsim.terms.curves import Curve, Smooth, places
 
@@ -88,9 +91,27 @@ class Inputs:
                 return codes
         return np.arange(n)
 
+    @cached_property
+    def order(self) -> IntArray:
+        """The rows, sorted by a key that their given order, units and reference levels do not change.
+
+        So the key has a factor's reference level too, and no product or power. Rows that tie are nearly
+        always copies.
+        """
+        others, is_plain = [self.endog, self.weights], self.usable[: self.width].copy()
+        others += [] if self.baseline.offset is None else [self.baseline.offset]
+        for term in self.terms:
+            is_plain[term.columns] &= not len(term.parents)
+            if len(term.columns) > 1 and not len(term.parents):
+                others.append(self.exog[:, as_run(term.columns)].sum(axis=1))
+        keys = standard_squares(self.exog, np.flatnonzero(is_plain))
+        keys += standard_squares(np.array(others).T, np.arange(len(others)))
+        return sorted_rows(keys, self.covariance.groups)
+
     def some_rows(self, size: int) -> IntArray:
         """About `size` rows, in whole `units`."""
-        units = self.units(size)
+        if (units := self.units(size)).max() + 1 == len(units):
+            return drawn(self.order, size, np.random.default_rng(0))
         order = np.random.default_rng(0).permutation(units.max() + 1)
         count = np.searchsorted(np.cumsum(np.bincount(units)[order]), size) + 1
         return np.flatnonzero(np.isin(units, order[:count]))

@@ -159,7 +159,7 @@ def _could_gain(problem: Problem, gain: float) -> bool:
 
 def _is_lumpy(column: FloatArray) -> bool:
     """Whether a few values hold nearly all rows, as those of a dummy or of a small count do."""
-    counts = np.unique(column[:: 1 + len(column) // 1000], return_counts=True)[1]
+    counts = np.unique(column, return_counts=True)[1]
     return bool(np.sort(counts)[-MAX_DISCRETE_VALUES:].sum() > 0.95 * counts.sum())
 
 

@@ -111,7 +111,8 @@ class Family:
 
 
 @cache
-def _limits(link: str) -> list[float]:
+def _limits(link: str) -> tuple[float, float]:
     """The predictors of the most extreme means. A positive mean needs more room, as offsets spread it."""
     edges = [RESOLUTION**2, RESOLUTION**-2] if link == "log" else [RESOLUTION, 1 - RESOLUTION]
-    return Family(link=link).predictor(np.array(edges)).tolist()
+    low, high = Family(link=link).predictor(np.array(edges)).tolist()
+    return low, high

@@ -168,7 +168,8 @@ class _Audit:
             found["separation"] = rows.table.rows.kept[wrong]
             fitted = reader.unseparated(rows, endog, exog)
             rows = fitted.rows
-            for cause, places in enumerate(witnesses(self.ties, fitted.endog, fitted.exog)):
+            rare = witnesses(self.ties, fitted.endog, fitted.exog, np.arange(len(fitted.endog)))
+            for cause, places in enumerate(rare):
                 found[cause] = rows.table.rows.kept[places]
         return {
             "witnesses": {

@@ -10,7 +10,8 @@ from semiparsim._typing import FloatArray, IntArray
 from semiparsim.exceptions import ColumnError
 from semiparsim.pilots.protocol import Pilot, PilotRun
 from semiparsim.pilots.registry import NAMED
-from semiparsim.sample import LONG_ROWS, Sample
+from semiparsim.sample import Sample
+from semiparsim.stats.row_order import drawn
 
 _START_ROWS = 2_000
 
@@ -40,8 +41,8 @@ def _start(pilot: Pilot, sample: Sample) -> PilotRun:
 
     if len(sample.endog) <= _START_ROWS:
         return run(sample)
-    if len(sample.endog) >= LONG_ROWS:  # an order that ignores the given one would cost as much as the fit
-        sample = sample.take_rows(sample.rng.choice(len(sample.endog), _START_ROWS, replace=False))
+    if sample.order is not None:  # shuffling all of long data would cost as much as the fit
+        sample = sample.take_rows(drawn(sample.order, _START_ROWS, sample.rng))
     few = sample.take_rows(sample.shuffled_rows()[:_START_ROWS])
     varying = np.flatnonzero(np.ptp(few.exog, axis=0) > 0)
     if len(varying) == 0 or np.ptp(few.endog) == 0:

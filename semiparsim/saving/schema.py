@@ -121,7 +121,7 @@ MODEL = Section(
 TABLE = Section(
     Table, "frame extras is_trimmed", rows=Section(Rows, "index total kept chosen"), unsaved="positions"
 )
-SAMPLE = Section(Sample, "endog weights", unsaved="exog groups discrete rng")
+SAMPLE = Section(Sample, "endog weights", unsaved="exog groups discrete rng order")
 ROWS = Section(
     Observations,
     "option_columns offsets random_units first_rows",

@@ -44,7 +44,7 @@ def standardize(x: FloatArray, weights: FloatArray | None = None) -> Standardize
 def sums_of_squares(x: FloatArray, weights: FloatArray) -> FloatArray:
     """``weights @ x**2``, without a temporary of the size of `x`. Equal weights are several times quicker."""
     if (weights == weights[0]).all():
-        return weights[0] * np.vecdot(x, x, axis=0)
+        return weights[0] * np.vecdot(x.T, x.T)
     return np.einsum("i,ij,ij->j", weights, x, x)
 
 

@@ -14,6 +14,7 @@ from semiparsim.identification.aliasing import find_span
 from semiparsim.parallel import Workers
 from semiparsim.stats.absorption import Projector
 from semiparsim.stats.pooling import sum_by
+from semiparsim.stats.row_order import drawn
 
 Sums = dict[str, Any]  # numbers, arrays, lists and `ByCluster`s, which all add up over the parts
 WITNESSES = 20  # rows that a sample needs of each rare value
@@ -158,14 +159,12 @@ class InMemory(Source):
         """
         inputs, columns = self.inputs, np.flatnonzero(self.inputs.usable[: self.inputs.width])
         units = None if inputs.baseline.factors is None else inputs.units(size)
-        rows = (
-            np.sort(np.random.default_rng(0).choice(self.nobs, size, replace=False))
-            if units is None
-            else inputs.some_rows(size)
-        )
+        rng = np.random.default_rng(0)
+        rows = drawn(inputs.order, size, rng) if units is None else inputs.some_rows(size)
         for _ in range(SAMPLING_ROUNDS):
             few = self._take(rows)
-            found = np.concatenate([rows[:0], *witnesses(near_ties(few, columns), inputs.endog, inputs.exog)])
+            rare = witnesses(near_ties(few, columns), inputs.endog, inputs.exog, inputs.order)
+            found = np.concatenate([rows[:0], *rare])
             if np.isin(found, rows).all():
                 factors = few.baseline.factors
                 return None if factors and find_span_within(few.exog, columns, factors).aliased else few
@@ -212,12 +211,12 @@ def near_ties(sample: Inputs, columns: IntArray) -> list[Tie]:
     return ties
 
 
-def witnesses(ties: Sequence[Tie], endog: FloatArray, exog: FloatArray) -> list[IntArray]:
-    """For each tie, up to `WITNESSES` rows that break it, spread over all that do."""
+def witnesses(ties: Sequence[Tie], endog: FloatArray, exog: FloatArray, order: IntArray) -> list[IntArray]:
+    """For each tie, up to `WITNESSES` rows that break it, spread over all that do in this `order`."""
     found: list[IntArray] = []
     for tie in ties:
         values = sum((exog[:, j] * each for j, each in zip(tie.columns, tie.weights, strict=True)), 0 * endog)
         values = values if len(tie.columns) else endog
-        rows = np.flatnonzero((values < tie.low) | (values > tie.high))
+        rows = order[((values < tie.low) | (values > tie.high))[order]]
         found.append(rows[:: max(1, len(rows) // WITNESSES)][:WITNESSES])
     return found
