@@ -38,6 +38,8 @@ TESTED = (
     ("test_linearity", "linear-skew-five-100-hetero", 0, True),
     ("test_linearity", "linear-ar-five-10-binary", 0, True),
     ("test_linearity", "linear-ar-five-10-clusters50", 0, True),
+    ("test_linearity", "linear-skew-five-10-n100-hetero", 0, True),
+    ("test_linearity", "linear-skew-five-10-hetero-clusters50", 0, True),
     ("test_linearity", "tanh-ar-five-10", 0, False),
     ("test_linearity", "II-ar-five-100", 0, False),
     ("test_linearity", "binary-ar-five-10", 0, False),

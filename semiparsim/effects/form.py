@@ -4,11 +4,14 @@ import numpy as np
 
 from semiparsim._typing import FloatArray
 from semiparsim.fitting.linearization import Linearization
+from semiparsim.fitting.selection import select
 from semiparsim.fitting.smoothing import leading
 from semiparsim.fitting.solver import fit_straight
 from semiparsim.fitting.state import RowState
+from semiparsim.inference.cluster_leverage import OwnBlocks
 from semiparsim.inference.specification import TestResult, score_test
 from semiparsim.stats.moments import standardize, weighted_quantiles
+from semiparsim.stats.pooling import sum_by
 from semiparsim.stats.spline import Spline
 
 _KNOTS = np.array([0.025, 0.25, 0.5, 0.75, 0.975])  # quantiles of the index
@@ -20,18 +23,21 @@ def linearity_test(state: RowState) -> TestResult:
     """Do three curves in the index explain the residuals of the generalised linear model?
 
     The index is that model's own, as in Ramsey's RESET, since one fitted under a curved link has turned
-    towards whatever curve the noise offers. Only a link that clearly turns brings its own index.
+    towards whatever curve the noise offers. So has a selection of columns, which is therefore made again.
+    Only a link that clearly turns brings its own index.
     """
     base, family = state.local.base, state.inputs.family
-    straight = fit_straight(base.problem, base.columns)
-    u = (base if base.index.shape.monotone is False else straight).index.u
+    straight, turns = fit_straight(base.problem, base.columns), base.index.shape.monotone is False
+    if not (turns or state.local.is_whole) and len(columns := select(straight).columns):
+        straight = fit_straight(base.problem, columns)
+    u = (base if turns else straight).index.u
     knots = np.unique(weighted_quantiles(u, state.inputs.weights, _KNOTS))
     curves, drift = straight.design[:, :0], None
     if len(knots) > 2:
         spline = Spline.through(knots, 0 * knots)
-        curves = spline.basis(u)
-        if u is straight.index.u and not base.problem.loss.is_binary:  # its Pearson residuals are even
-            drift = _own_covariances(straight) @ spline.basis(u, 1)
+        curves = spline.basis(u)[:, 1:-1]  # the straight fit has the rest
+        if not (turns or base.problem.loss.is_binary):  # a binary outcome's Pearson residuals are even
+            drift = _drift(straight, spline.basis(u, 1)[:, 1:-1])
     null = "the link is linear" if family.is_linear else f"the {family.link} link needs no curve"
     return score_test(
         null,
@@ -44,15 +50,23 @@ def linearity_test(state: RowState) -> TestResult:
     )
 
 
-def _own_covariances(fit: Linearization) -> FloatArray:
-    """The covariance of each row's fitted index with its own residual.
+def _drift(fit: Linearization, slopes: FloatArray) -> FloatArray:
+    """Each row's part in the mean score of curves with these `slopes` in the fitted index.
 
-    If the index responds to the residuals by R Q', for a hat matrix Q Q' and variances V, it is the diagonal
-    of ``R Q' V (1 - Q Q')``. It vanishes if V is even, and otherwise grows with the columns.
+    The index responds to the errors by R Q', for a hat matrix Q Q'. With slopes S and the errors' covariance
+    V, the mean score is the trace of ``(1 - Q Q') S R Q' V``. V is estimated by the products of left-out
+    residuals within each row or cluster. An even variance adds nothing, so it is taken out.
     """
-    variances, hat = (fit.remainders / (1 - fit.leverage)) ** 2, fit.hat_root
+    hat, groups = fit.hat_root, fit.problem.covariance.groups
+    if groups:
+        errors = OwnBlocks.of(hat, groups[0]).enlarged(fit.remainders, 1)
+        uneven = sum_by(groups[0], hat, errors)[groups[0]] * errors[:, None] - hat * np.mean(errors**2)
+    else:
+        squares = (fit.remainders / (1 - fit.leverage)) ** 2
+        uneven = hat * (squares - squares.mean())[:, None]
     responses = (fit.index.x * fit.root[:, None]) @ fit.factor[fit.places(fit.columns)]
-    return np.einsum("ij,ij->i", responses, hat * variances[:, None] - hat @ ((hat.T * variances) @ hat))
+    scaled = (responses * slope[:, None] for slope in slopes.T)
+    return np.transpose([np.einsum("ij,ij->i", each - hat @ (hat.T @ each), uneven) for each in scaled])
 
 
 def specification_test(state: RowState) -> TestResult:

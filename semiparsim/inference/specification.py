@@ -44,7 +44,8 @@ def score_test(
     """Test that `terms` are orthogonal to the residuals, given the columns already `fitted`.
 
     Those and the residuals are already free of the fixed effects that `projector` takes out. Terms that
-    depend on the outcome have a score whose mean is not zero, but `drift`.
+    depend on the outcome have a score whose mean is not zero. `drift` has each row's part in the estimate of
+    that mean, whose own noise adds to the score's.
     """
     before = np.einsum("ij,ij->j", terms, terms)
     terms = projector.project(terms)
@@ -55,20 +56,11 @@ def score_test(
     if terms.shape[1] == 0:
         return TestResult(np.nan, np.nan, np.nan, null, "the fit leaves no alternative to test against")
     residuals = residuals - fitted @ (residuals @ fitted)
-    score = residuals @ terms
-    if drift is not None:
-        score -= np.linalg.lstsq(given.T @ terms, drift[kept], rcond=1e-8)[0]
-    clusterings = [replace(covariance, groups=(codes,)) for codes in covariance.groups]
-    outcomes = [
-        _quadratic_form(
-            score,
-            one.pool(
-                terms
-                * (one.restored(residuals, fitted) / np.sqrt(1 - one.crossing(projector.parts)))[:, None]
-            ),
-        )
-        for one in clusterings or [covariance]
-    ]
+    shifts = 0.0 if drift is None else drift[:, kept] @ np.linalg.pinv(terms.T @ given, rcond=1e-8)
+    score, outcomes = (terms * residuals[:, None] - shifts).sum(axis=0), []
+    for one in [replace(covariance, groups=(codes,)) for codes in covariance.groups] or [covariance]:
+        restored = one.restored(residuals, fitted) / np.sqrt(1 - one.crossing(projector.parts))
+        outcomes.append(_quadratic_form(score, one.pool(terms * restored[:, None] - shifts)))
     pvalue, statistic, df = max(outcomes)  # of two clusterings, the more cautious
     return TestResult(statistic, pvalue, df, null, "chi2")
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from semiparsim import SingleIndexModel
+from semiparsim.effects.form import _drift
 from semiparsim.simulate import Design
 
 
@@ -36,3 +37,31 @@ def test_linearity_keeps_its_size_when_many_columns_are_all_fitted(name, rng):
     draws = (Design.from_name(name).draw(rng) for _ in range(80))
     fits = (SingleIndexModel(each.endog, each.exog).fit(link_df=2, pilot="lasso") for each in draws)
     assert np.mean([each.test_linearity().pvalue < 0.05 for each in fits]) < 0.18
+
+
+def test_linearity_keeps_its_size_in_a_small_sample_with_uneven_noise(rng):
+    draws = (Design.from_name("linear-skew-five-10-n100-hetero").draw(rng) for _ in range(200))
+    fits = (SingleIndexModel(each.endog, each.exog).fit(link_df=2, pilot="lasso") for each in draws)
+    assert np.mean([each.test_linearity().pvalue < 0.01 for each in fits]) < 0.05
+
+
+def test_linearity_is_tested_on_the_columns_that_a_straight_link_selects(rng):
+    def agrees(draw):
+        model = SingleIndexModel(draw.endog, draw.exog)
+        curved, straight = (model.fit(select=True, link_df=df).test_linearity().pvalue for df in (None, 2))
+        return np.isclose(curved, straight, rtol=1e-4)
+
+    design = Design.from_name("linear-skew-five-100-hetero")
+    assert np.mean([agrees(design.draw(rng)) for _ in range(40)]) > 0.85
+
+
+def test_the_drift_allows_for_covariances_within_clusters(rng):
+    groups, x, slopes = np.arange(90) // 6, rng.normal(size=(90, 4)), rng.normal(size=(90, 1))
+    model = SingleIndexModel(x[:, 0] + rng.normal(size=15)[groups] + rng.normal(size=90), x)
+    fit = model.fit(link_df=2, cov_type="cluster", cov_kwds={"groups": groups})._record.fit.state.local.base
+    centered, is_shared = x - x.mean(axis=0), groups[:, None] == groups
+    response = centered @ np.linalg.pinv(centered)
+    left = np.eye(90) - response - 1 / 90
+    errors = np.linalg.solve(left * is_shared, fit.remainders)
+    expected = np.trace(left @ (slopes * response) @ (np.outer(errors, errors) * is_shared))
+    assert _drift(fit, slopes).sum() == pytest.approx(expected, rel=1e-6)
