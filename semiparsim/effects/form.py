@@ -29,7 +29,7 @@ def linearity_test(state: RowState) -> TestResult:
     base, family = state.local.base, state.inputs.family
     straight, turns = fit_straight(base.problem, base.columns), base.index.shape.monotone is False
     if not (turns or state.local.is_whole) and len(columns := select(straight).columns):
-        straight = fit_straight(base.problem, columns)
+        straight = straight if np.array_equal(columns, base.columns) else fit_straight(base.problem, columns)
     u = (base if turns else straight).index.u
     knots = np.unique(weighted_quantiles(u, state.inputs.weights, _KNOTS))
     curves, drift = straight.design[:, :0], None

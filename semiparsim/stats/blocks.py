@@ -16,5 +16,5 @@ def blocks(length: int, width: int) -> Iterator[slice]:
 
 def as_run(places: IntArray) -> slice | IntArray:
     """`places` as a slice if they are adjacent, so that taking them copies nothing."""
-    first, count = (int(places[0]) if len(places) else 0), len(places)
-    return slice(first, first + count) if places.tolist() == list(range(first, first + count)) else places
+    is_run = len(places) > 0 and (places[1:] - places[:-1] == 1).all()
+    return slice(places[0], places[-1] + 1) if is_run else places
