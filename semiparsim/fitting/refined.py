@@ -159,8 +159,12 @@ def _could_gain(problem: Problem, gain: float) -> bool:
 
 def _is_lumpy(column: FloatArray) -> bool:
     """Whether a few values hold nearly all rows, as those of a dummy or of a small count do."""
-    counts = np.unique(column, return_counts=True)[1]
-    return bool(np.sort(counts)[-MAX_DISCRETE_VALUES:].sum() > 0.95 * counts.sum())
+
+    def share(values: FloatArray) -> float:
+        return np.sort(np.unique(values, return_counts=True)[1])[-MAX_DISCRETE_VALUES:].sum() / len(values)
+
+    # A few rows settle a continuous column.
+    return bool(share(column[:: 1 + len(column) // 1000]) > 0.5 and share(column) > 0.95)
 
 
 def _overlap(u: FloatArray, groups: FloatArray) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from semiparsim._typing import BoolArray, FloatArray, IntArray
 from semiparsim.inference.influence import MOST_LEVERAGE
+from semiparsim.stats.absorption import renumbered
 from semiparsim.stats.pooling import sum_by
 from semiparsim.stats.products import dot_by
 
@@ -56,14 +57,19 @@ class OwnBlocks:
     def enlarged(self, values: FloatArray, power: float) -> FloatArray:
         """Each cluster's `values` times ``(I - H_gg) ** -power``, but for the nested directions.
 
-        The k-th term of the series is the one before it times ``H_gg (power + k - 1) / k``.
+        The k-th term of the series is the one before it times ``H_gg (power + k - 1) / k``. Most clusters
+        need only a few terms, so those that are done are dropped whenever they hold half of the rows.
         """
         result, term, k = values.copy(), values * self.is_light, 0
-        negligible = 1e-10 * np.abs(term).max()
-        while np.abs(term).max() > negligible:
+        places, codes, negligible = np.arange(len(term)), self.codes, 1e-10 * np.abs(term).max()
+        root = np.ascontiguousarray(self.hat_root)  # its rows are read whole
+        while (is_open := (np.bincount(codes, np.abs(term) > negligible) > 0)[codes]).any():
+            if is_open.mean() < 0.5:
+                places, root, term = places[is_open], root[is_open], term[is_open]
+                codes = renumbered(codes[is_open])
             k += 1
-            sums = sum_by(self.codes, self.hat_root, term * (power + k - 1) / k)
-            result += (term := dot_by(self.codes, self.hat_root.T, sums))
+            term = dot_by(codes, root.T, sum_by(codes, root, term * (power + k - 1) / k))
+            result[places] += term
         for rows, shares, vectors in self.batches:
             gain = (1 - np.where(shares < MOST_LEVERAGE, shares, 0)) ** -power - 1
             result[rows] += np.einsum(

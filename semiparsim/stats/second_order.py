@@ -75,9 +75,9 @@ def _search(x: FloatArray, y: FloatArray, share: FloatArray) -> tuple[IntArray, 
     for _ in range(3):
         # The first moments compete too, for a link whose trend outweighs its curve.
         moments = times(np.concatenate([np.ones((1, len(x))), indices.T]) * (share * y), x)
-        supports = _largest(np.abs(moments), _SEARCH_SIZE)
-        combined = np.vecmat(np.take_along_axis(moments, supports, axis=1), x.T[supports])
-        indices = _unit_variance(combined.T, share)
+        supports = [_largest(np.abs(row), _SEARCH_SIZE) for row in moments]
+        combined = [x[:, support] @ row[support] for support, row in zip(supports, moments, strict=True)]
+        indices = _unit_variance(np.transpose(combined), share)
     best = _fit_parabolas(indices, y, share).explained.argmax()
     return supports[best], moments[best, supports[best]]
 
@@ -113,4 +113,4 @@ def _unit_variance(centered: FloatArray, share: FloatArray) -> FloatArray:
 
 
 def _largest(values: FloatArray, count: int) -> IntArray:
-    return (-values).argpartition(min(count, values.shape[-1]) - 1)[..., :count]
+    return (-values).argpartition(min(count, len(values)) - 1)[:count]
