@@ -56,8 +56,11 @@ def score_test(
     if terms.shape[1] == 0:
         return TestResult(np.nan, np.nan, np.nan, null, "the fit leaves no alternative to test against")
     residuals = residuals - fitted @ (residuals @ fitted)
-    shifts = 0.0 if drift is None else drift[:, kept] @ np.linalg.pinv(terms.T @ given, rcond=1e-8)
-    score, outcomes = (terms * residuals[:, None] - shifts).sum(axis=0), []
+    score, outcomes = residuals @ terms, []
+    shifts: FloatArray | float = 0.0
+    if drift is not None:
+        shifts = drift[:, kept] @ np.linalg.pinv(terms.T @ given, rcond=1e-8)
+        score -= np.sum(shifts, axis=0)
     for one in [replace(covariance, groups=(codes,)) for codes in covariance.groups] or [covariance]:
         restored = one.restored(residuals, fitted) / np.sqrt(1 - one.crossing(projector.parts))
         outcomes.append(_quadratic_form(score, one.pool(terms * restored[:, None] - shifts)))

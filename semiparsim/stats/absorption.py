@@ -13,6 +13,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from semiparsim._jit import jit
 from semiparsim._typing import FloatArray, IntArray
+from semiparsim.stats.moments import sums_of_squares
 
 # Of the solver, relative to a column's length. A coefficient's error is of the order of its square.
 _TOLERANCE = 1e-9
@@ -149,7 +150,7 @@ class FactorProjector(Projector):
 
     def explained(self, x: FloatArray, factors: FloatArray) -> FloatArray:
         sums = self.factors.sums(x, self.root * factors)
-        return np.einsum("ij,ij->i", sums, self.solve(sums, np.einsum("i,ij,ij->j", factors**2, x, x)))
+        return np.einsum("ij,ij->i", sums, self.solve(sums, sums_of_squares(x, factors**2)))
 
     def regress(self, columns: FloatArray) -> FloatArray:
         """The levels' coefficients, with a row for each of `columns`."""
